@@ -151,6 +151,18 @@ func (v Value) Members() (Values, bool) {
 	return members, true
 }
 
+// Member returns one member of a record, and is unset if there is none.
+func (v Value) Member(name string) Value {
+	if v.Kind() == Record {
+		for part := range v.parts() {
+			if end := stringEnd(part, 0); unquote(part[:end]) == name {
+				return Value{part[end+1:]}
+			}
+		}
+	}
+	return Value{}
+}
+
 // Decode stores v in into as json.Unmarshal does, except that a number stored
 // in an `any` is a json.Number. An unset value decodes as null.
 func (v Value) Decode(into any) error {
