@@ -1,0 +1,115 @@
+// Command bench measures process engines side by side on one PostgreSQL:
+// WFMC_DATABASE_URL, or else a temporary private one.
+//
+//	go -C bench run . -workload seq10 -callers 512 -engines wfmc,dbos -seconds 5
+//
+// Only ratios from one run on an otherwise idle machine mean anything.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/wfmc-go/engine/internal/localpg"
+)
+
+// plan is what the command line asks for.
+type plan struct {
+	workloads  []workload
+	engines    []string
+	callers    int
+	duration   time.Duration
+	json       bool
+	cpuProfile string
+}
+
+func main() {
+	p, err := parseFlags()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
+	if err := p.run(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() (plan, error) {
+	var p plan
+	known := slices.Sorted(maps.Keys(engines))
+	shape := flag.String("workload", "", fmt.Sprintf("one of %v (default: each in turn)", workloads))
+	names := flag.String("engines", strings.Join(known, ","), "engines to measure, separated by commas")
+	seconds := flag.Float64("seconds", 5, "how long callers keep starting processes")
+	flag.IntVar(&p.callers, "callers", 512, "callers, each starting a process when its last one has ended")
+	flag.BoolVar(&p.json, "json", false, "print a line of JSON per engine and workload")
+	flag.StringVar(&p.cpuProfile, "cpuprofile", "", "write the CPU profile of the first measurement to `file`")
+	flag.Parse()
+
+	p.duration = time.Duration(*seconds * float64(time.Second))
+	p.engines = strings.Split(*names, ",")
+	p.workloads = workloads
+	if *shape != "" {
+		p.workloads = []workload{workload(*shape)}
+	}
+	switch {
+	case flag.NArg() > 0:
+		return p, fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case p.callers < 1 || p.duration <= 0:
+		return p, errors.New("-callers and -seconds must be above zero")
+	case !slices.Contains(workloads, p.workloads[0]):
+		return p, fmt.Errorf("unknown workload %q; choose from %v", *shape, workloads)
+	}
+	for _, name := range p.engines {
+		if engines[name] == nil {
+			return p, fmt.Errorf("unknown engine %q; choose from %v", name, known)
+		}
+	}
+	return p, nil
+}
+
+func (p plan) run(ctx context.Context) error {
+	if url := os.Getenv("WFMC_DATABASE_URL"); url != "" {
+		return p.runOn(ctx, url)
+	}
+	dir, err := os.MkdirTemp("", "wfmc-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	server, err := localpg.Start(ctx, localpg.Options{Dir: dir, Log: os.Stderr})
+	if err != nil {
+		return err
+	}
+	return errors.Join(p.runOn(ctx, server.URL()), server.Close())
+}
+
+func (p plan) runOn(ctx context.Context, url string) error {
+	var results []result
+	for _, shape := range p.workloads {
+		for _, name := range p.engines {
+			r, err := p.measure(ctx, url, name, shape)
+			if err != nil {
+				return fmt.Errorf("%s on %s: %w", shape, name, err)
+			}
+			results = append(results, r)
+			p.cpuProfile = ""
+		}
+	}
+	compareWithDBOS(results)
+	if p.json {
+		return printJSON(os.Stdout, results)
+	}
+	return printTable(os.Stdout, results)
+}
