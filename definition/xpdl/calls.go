@@ -1,0 +1,202 @@
+package xpdl
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/internal/expression"
+)
+
+// expressionText is the text of a condition or a parameter, which stands in the
+// element itself or in a child.
+func expressionText(e *element) string {
+	return cmp.Or(e.find("Expression").text(), e.find("Xpression").text(), e.text())
+}
+
+// expression compiles the text of e. After a problem it returns nil.
+func (r *reader) expression(e *element) *expression.Expression {
+	text, language := expressionText(e), r.dialect.language
+	if e.name() != "Condition" && r.process.Field(text) != nil {
+		// An id such as unit-price is a variable, however a language would read it.
+		return expression.Variable(text)
+	}
+	script := cmp.Or(e.find("Expression").attr("ScriptType", "ScriptGrammar"),
+		e.attr("ScriptType", "ScriptGrammar"), r.doc.root.find("Script").attr("Type"))
+	if script != "" {
+		name := strings.ToLower(script[strings.LastIndex(script, "/")+1:])
+		var known bool
+		if language, known = languages[strings.TrimPrefix(name, "x-")]; !known {
+			r.unsupported(e, "the expression language "+quote(script), "write the expression in JavaScript, Java or Python")
+			return nil
+		}
+	}
+	compiled, err := expression.Compile(text, language)
+	if err != nil {
+		r.errorf(e, "write one expression over the process's variables; an application can compute the rest", "%s %.80q: %v", e.name(), text, err)
+		return nil
+	}
+	return compiled
+}
+
+// actuals reads the parameters that a call passes: by position, or by name from
+// data mappings.
+func (r *reader) actuals(call *element) []definition.Parameter {
+	var parameters []definition.Parameter
+	for _, e := range call.all("ActualParameters", "ActualParameter") {
+		parameters = append(parameters, definition.Parameter{Actual: r.expression(e)})
+	}
+	mappings := call.all("DataMappings", "DataMapping")
+	if len(parameters) > 0 && len(mappings) > 0 {
+		r.errorf(call, "keep one of the two", "%s has both actual parameters and data mappings", call.name())
+		return parameters
+	}
+	for _, e := range mappings {
+		parameters = append(parameters, definition.Parameter{
+			Name: e.attr("Formal"), Mode: r.mode(e, "Direction"), Actual: r.expression(cmp.Or(e.find("Actual"), e)),
+		})
+	}
+	return parameters
+}
+
+// tool reads a call of an application.
+func (r *reader) tool(e *element) definition.Step {
+	id := e.attr("Id")
+	if id == "" {
+		r.errorf(e, "set Id to the id of an application", "%s names no application", e.name())
+		return definition.Step{}
+	}
+	step := definition.Step{Application: id, Parameters: r.actuals(e)}
+	application := r.lookup(e, "Application", id)
+	if application == nil && !r.dialect.services {
+		r.warnf(e, "declare it, or give the package that does",
+			"application %q is not declared, so its parameters are named after the variables passed", id)
+	}
+	if application == nil || application.find("ExternalReference") != nil && application.find("FormalParameters", "*") == nil {
+		nameAfterVariables(step.Parameters, definition.In)
+	} else {
+		r.pair(e, step.Parameters, application)
+	}
+	if r.dialect.services {
+		r.serviceAttributes(e, &step)
+	}
+	return step
+}
+
+// pair gives each actual parameter the name, mode and type of its formal one.
+func (r *reader) pair(call *element, actuals []definition.Parameter, application *element) {
+	formals := application.all("FormalParameters", "FormalParameter")
+	byName := len(actuals) > 0 && actuals[0].Name != ""
+	if !byName && len(actuals) != len(formals) {
+		r.errorf(call, "give one actual parameter for each formal one, in the same order",
+			"application %q takes %d parameters and is given %d", application.attr("Id"), len(formals), len(actuals))
+		return
+	}
+	for i := range actuals {
+		actual := &actuals[i]
+		if byName {
+			i = slices.IndexFunc(formals, func(e *element) bool { return e.attr("Id") == actual.Name })
+		}
+		if i < 0 {
+			r.errorf(call, "use the id of one of its formal parameters", "application %q has no parameter %q", application.attr("Id"), actual.Name)
+			continue
+		}
+		formal := r.field(formals[i])
+		actual.Name, actual.Type = formal.Name, formal.Type
+		// Two mappings may share an INOUT parameter, one for each direction.
+		if !byName || formal.Mode != definition.InOut {
+			actual.Mode = formal.Mode
+		}
+	}
+}
+
+// nameAfterVariables completes parameters that have no formal ones. One that is
+// not a variable is named by its position.
+func nameAfterVariables(parameters []definition.Parameter, mode definition.Mode) {
+	for i := range parameters {
+		p := &parameters[i]
+		if p.Name != "" || p.Actual == nil {
+			continue
+		}
+		variable, _ := p.Actual.Variable()
+		p.Name, p.Mode = cmp.Or(variable, fmt.Sprint("arg", i+1)), mode
+	}
+}
+
+// serviceAttributes applies what OFBiz keeps in a tool's extended attributes:
+// the service's name, and constants that stand in for variables of their name.
+func (r *reader) serviceAttributes(tool *element, step *definition.Step) {
+	for _, x := range tool.extensions() {
+		name, value := x.attr("Name"), x.value()
+		if strings.EqualFold(name, "serviceName") {
+			step.Application = cmp.Or(value, step.Application)
+			continue
+		}
+		if strings.Contains(value, "${") {
+			r.unsupported(x, "a placeholder in a constant", "pass the variable as an actual parameter")
+		}
+		constant := definition.Parameter{Name: name, Mode: definition.In, Actual: expression.Constant(data.Text(value))}
+		if i := slices.IndexFunc(step.Parameters, func(p definition.Parameter) bool { return p.Name == name }); i >= 0 {
+			step.Parameters[i] = constant
+		} else if !strings.EqualFold(name, "runAsUser") {
+			step.Parameters = append(step.Parameters, constant)
+		}
+	}
+}
+
+// service reads a service task as a call of an application named after its
+// operation, or else after the activity. The address in the file is not used.
+func (r *reader) service(a *definition.Activity, task *element) definition.Step {
+	if catch := task.find("WebServiceFaultCatch"); catch != nil {
+		r.unsupported(catch, "WebServiceFaultCatch", "use an exception transition")
+	}
+	in, out := r.actuals(task.find("MessageIn")), r.actuals(task.find("MessageOut"))
+	nameAfterVariables(in, definition.In)
+	nameAfterVariables(out, definition.Out)
+	return definition.Step{
+		Application: cmp.Or(task.find("WebServiceOperation").attr("OperationName"), a.ID),
+		Parameters:  append(in, out...),
+	}
+}
+
+func (r *reader) subFlow(e *element) *definition.SubFlow {
+	if r.oneOf(e, "Execution", "SYNCHR", "ASYNCHR") == "ASYNCHR" {
+		r.unsupported(e, "an asynchronous sub-flow", "make it SYNCHR, on a parallel branch")
+	}
+	if e.attr("StartActivityId", "StartActivitySetId") != "" {
+		r.unsupported(e, "starting a sub-flow at a chosen activity", "give that part a process of its own")
+	}
+	if e.attr("InstanceDataField") != "" {
+		r.unsupported(e, "InstanceDataField", "remove it; the history names the sub-process")
+	}
+	call := &definition.SubFlow{Process: e.attr("Id"), Package: r.packageRef(e), Parameters: r.actuals(e)}
+	if callee := r.lookup(e, "WorkflowProcess", call.Process); callee != nil {
+		call.Package = callee.doc.ID
+	}
+	return call
+}
+
+// checkCalls compares each sub-flow with its callee, where that is at hand.
+func (r *reader) checkCalls() {
+	for _, n := range r.nodes {
+		if n.SubFlow == nil || n.SubFlow.Process == "" {
+			continue
+		}
+		e := cmp.Or(n.element.find("Implementation", "SubFlow"), n.element)
+		callee := r.lookup(e, "WorkflowProcess", n.SubFlow.Process)
+		for _, doc := range r.set.given {
+			// Bonita calls into other files without naming them.
+			if callee == nil && (n.SubFlow.Package == "" || n.SubFlow.Package == doc.ID) {
+				callee = doc.declared[key{"WorkflowProcess", n.SubFlow.Process}]
+			}
+		}
+		if callee == nil {
+			r.warnf(n.element, "deploy it before this activity runs", "sub-flow %q is not among the files", n.SubFlow.Process)
+			continue
+		}
+		r.problems = append(r.problems, definition.CheckCall(r.process, n.Activity, r.set.signature(callee))...)
+	}
+}
