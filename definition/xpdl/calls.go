@@ -185,18 +185,29 @@ func (r *reader) checkCalls() {
 		if n.SubFlow == nil || n.SubFlow.Process == "" {
 			continue
 		}
-		e := cmp.Or(n.element.find("Implementation", "SubFlow"), n.element)
-		callee := r.lookup(e, "WorkflowProcess", n.SubFlow.Process)
-		for _, doc := range r.set.given {
-			// Bonita calls into other files without naming them.
-			if callee == nil && (n.SubFlow.Package == "" || n.SubFlow.Package == doc.ID) {
-				callee = doc.declared[key{"WorkflowProcess", n.SubFlow.Process}]
-			}
-		}
-		if callee == nil {
+		switch callees := r.callees(n); len(callees) {
+		case 0:
 			r.warnf(n.element, "deploy it before this activity runs", "sub-flow %q is not among the files", n.SubFlow.Process)
-			continue
+		case 1:
+			r.problems = append(r.problems, definition.CheckCall(r.process, n.Activity, r.set.signature(callees[0]))...)
+		default:
+			r.warnf(n.element, "give only one of the files, or name its package in ExternalPackages",
+				"sub-flow %q is defined in both %s and %s", n.SubFlow.Process, callees[0].doc.File, callees[1].doc.File)
 		}
-		r.problems = append(r.problems, definition.CheckCall(r.process, n.Activity, r.set.signature(callee))...)
 	}
+}
+
+// callees returns the processes that a sub-flow may mean. Bonita calls into
+// other files without naming them, so any of the given files may hold one.
+func (r *reader) callees(n node) (found []*element) {
+	call := n.SubFlow
+	if e := r.lookup(cmp.Or(n.element.find("Implementation", "SubFlow"), n.element), "WorkflowProcess", call.Process); e != nil {
+		return []*element{e}
+	}
+	for _, doc := range r.set.given {
+		if e := doc.declared[key{"WorkflowProcess", call.Process}]; e != nil && (call.Package == "" || call.Package == doc.ID) {
+			found = append(found, e)
+		}
+	}
+	return found
 }

@@ -39,9 +39,7 @@ var dialects = []dialect{
 	{
 		name: "ofbiz", split: parallel, join: parallel, no: personByMode, entry: firstListed,
 		language: expression.Java, services: true,
-		recognises: func(e evidence) bool {
-			return e.madeBy("ofbiz") && !e.extensions["toolagentclass"]
-		},
+		recognises: func(e evidence) bool { return e.madeBy("ofbiz") && !e.toolAgents },
 	},
 	{
 		name: "zope", split: exclusive, join: exclusive, no: personByMode, entry: everySource,
@@ -88,18 +86,18 @@ const (
 
 // evidence is what a file gives away about its producer.
 type evidence struct {
-	makers     string          // vendor and editor, in lower case
-	extensions map[string]bool // names of extended attributes, in lower case
+	makers     string // vendor and editor, in lower case
+	toolAgents bool   // Shark's ToolAgentClass attribute
+	jaweGraph  bool   // the diagram attributes of JaWE
 	python     bool
 }
 
-// pythonic matches a word operator, a Python constant, or a lone name tested
-// for truth. It counts only in a package that names no language, which Shark
-// would refuse to run.
-var pythonic = regexp.MustCompile(`(^|[\s(])(not|and|or)[\s(]|\b(True|False|None)\b|^\w+$`)
+// pythonic matches a word operator or a Python constant outside quotes. It
+// counts only in a package that names no language.
+var pythonic = regexp.MustCompile(`^([^"']|"[^"]*"|'[^']*')*\b(not|and|or|True|False|None)\b`)
 
 func recognise(root *element) *dialect {
-	e := evidence{extensions: map[string]bool{}}
+	var e evidence
 	e.makers = strings.ToLower(root.find("PackageHeader", "Vendor").text() + "\n" +
 		root.extension("MadeBy").value() + "\n" + root.extension("EDITING_TOOL").value())
 	script := root.find("Script").word("Type")
@@ -107,7 +105,9 @@ func recognise(root *element) *dialect {
 	root.walk(func(x *element) {
 		switch x.name() {
 		case "ExtendedAttribute":
-			e.extensions[strings.ToLower(x.attr("Name"))] = true
+			name := strings.ToLower(x.attr("Name"))
+			e.toolAgents = e.toolAgents || name == "toolagentclass"
+			e.jaweGraph = e.jaweGraph || strings.HasPrefix(name, "jawe_")
 		case "Condition":
 			kind := x.word("Type")
 			if script == "" && (kind == "" || kind == "CONDITION") && pythonic.MatchString(expressionText(x)) {
@@ -124,9 +124,7 @@ func (e evidence) madeBy(names ...string) bool {
 
 // jawe reports whether the file comes from JaWE or one of its descendants.
 func (e evidence) jawe() bool {
-	return e.madeBy("jawe", "together", "shark", "joget", "workflow designer") ||
-		e.extensions["jawe_graph_participant_id"] || e.extensions["jawe_graph_offset"] ||
-		e.extensions["toolagentclass"]
+	return e.madeBy("jawe", "together", "shark", "joget", "workflow designer") || e.jaweGraph || e.toolAgents
 }
 
 // languages maps a script type, less any "text/" or "x-", to its language.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/internal/expression"
 )
 
 // gate is the type of a split, a join or a gateway.
@@ -57,7 +59,9 @@ func (r *reader) transition(e *element) *definition.Transition {
 		t.Kind = definition.DefaultException
 	default:
 		if expressionText(condition) != "" {
-			t.Condition = r.expression(condition)
+			// A faulty condition still makes the transition conditional, so that
+			// no second problem is reported about the split.
+			t.Condition = cmp.Or(r.expression(condition), expression.Constant(data.Bool(false)))
 		}
 	}
 	return t

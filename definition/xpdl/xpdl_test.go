@@ -184,6 +184,10 @@ func TestDialectDefaults(t *testing.T) {
 		p := runnable(t, pkg)
 		equal(t, vendor, fmt.Sprintf("%s %q %q [%s]", pkg.Dialect, p.Activity("a").Split, p.Activity("c").Join, steps(p.Activity("b"))), want)
 	}
+	for condition, want := range map[string]string{"not x": "zope", `x == "this and that"`: "shark", "approved": "shark"} {
+		equal(t, condition, read("", pack(v1, "k", "<PackageHeader><Vendor>Together</Vendor></PackageHeader>"+
+			strings.Replace(body, "x == 1", condition, 1))).Dialect, want)
+	}
 	for _, name := range xpdl.Dialects() {
 		equal(t, "override", read(name, pack(v1, "k", body)).Dialect, name)
 	}
