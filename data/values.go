@@ -95,10 +95,14 @@ func (vs Values) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON replaces the values, applying the checks of Parse to the names too.
 func (vs *Values) UnmarshalJSON(text []byte) error {
 	values, err := ValuesOf(json.RawMessage(text))
-	if err == nil {
-		*vs = values
+	if err != nil {
+		return err
 	}
-	return err
+	if values == nil && string(text) != "null" {
+		values = Values{} // as with any decoded map, the caller may add to it
+	}
+	*vs = values
+	return nil
 }
 
 // Size returns the length of what AppendJSON writes.

@@ -120,7 +120,7 @@ func (c *compiler) build(tree ast.Node) *node {
 	case *ast.ArrayNode:
 		return c.call("a list", function{0, maxNodes, makeList}, t.Nodes...)
 	case *ast.UnaryNode:
-		if t.Operator == "!" {
+		if c.written[t.Location().From] == "!" {
 			return c.node(not, t.Node)
 		}
 		return c.call(t.Operator, signs[t.Operator], t.Node)
@@ -162,6 +162,9 @@ func (c *compiler) binary(t *ast.BinaryNode) *node {
 	case "..":
 		n := c.node(comparison, t.Left, t.Right)
 		n.relations = []string{operator}
+		if _, grouped := t.Right.(*ast.CallNode); grouped && isMembership(operator) && c.origin.Language != Python && n.operands[1].form == constant {
+			n.operands[1].value = data.List([]data.Value{n.operands[1].value}) // x in ('AB') is a list of one
+		}
 		left, ok := t.Left.(*ast.BinaryNode)
 		switch inner := n.operands[0]; {
 		case !ok || left.Operator != ".." || c.err != nil:
@@ -205,7 +208,7 @@ func (c *compiler) invocation(t *ast.CallNode) *node {
 // path spells a short dotted name without the packages Java's types may carry,
 // and is empty for anything else.
 func (c *compiler) path(tree ast.Node) string {
-	const longest = 6
+	const longest = 8
 	path := ""
 	for range longest {
 		switch t := tree.(type) {

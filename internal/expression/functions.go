@@ -54,6 +54,10 @@ var functions = map[string]function{
 		}
 		return boolean(m, v)
 	}},
+	// Bonita's spelling of a date in a condition.
+	"org.ow2.bonita.util.DateUtil.ISO_8601_FORMAT.parse": {1, 1, func(m *machine, v []data.Value) (data.Value, error) {
+		return data.Type{Kind: data.DateTime}.Parse(m.display(v[0]))
+	}},
 	"bool": {1, 1, func(m *machine, v []data.Value) (data.Value, error) { return data.Bool(m.truthy(v[0])), nil }},
 }
 

@@ -19,6 +19,7 @@ import (
 //   - Each comparison is "..", which expr binds tighter than "==" and does not
 //     rewrite when chained. The word not is "N ==", which puts it between the
 //     comparisons and "&&".
+//   - "!" is "-", which binds tighter than any arithmetic.
 //   - Parentheses are a call of G, so that they survive in the tree.
 //   - Python's "x if c else y" is "x ? W(c) : y".
 type skeleton struct {
@@ -87,7 +88,8 @@ func respell(source string, language Language) (*skeleton, error) {
 			next = tokens[i+1]
 		}
 		word, nextWord := strings.ToLower(token), strings.ToLower(next)
-		spelling, endsOperand := "", false
+		var spelling string
+		var endsOperand bool
 		switch {
 		case token == ";" && (next == "" || next == ";" || next == "}"):
 			continue
@@ -111,7 +113,9 @@ func respell(source string, language Language) (*skeleton, error) {
 			spelling = "? W("
 		case afterOperand && token == "else" && previous != "}":
 			spelling = ") :"
-		case token == "!" || token == "if" && next == "(" || token == "else" && previous == "}":
+		case token == "!" && !afterOperand:
+			spelling = "-"
+		case token == "if" && next == "(" || token == "else" && previous == "}":
 			spelling = token
 		case token == "(" || token == "[" || token == "{":
 			if spelling = token; token == "(" && !afterOperand {
