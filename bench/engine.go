@@ -5,6 +5,7 @@ import "context"
 // engines are the contestants, by the name that -engines takes.
 var engines = map[string]func(context.Context, setup) (engine, error){
 	"dbos": openDBOS,
+	"wfmc": openWFMC,
 }
 
 // engine is one contestant, set up for one workload.

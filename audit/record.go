@@ -1,0 +1,142 @@
+package audit
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/lifecycle"
+)
+
+// Record is the events of one process in one commit: a row of history.
+type Record struct {
+	ProcessID uuid.UUID
+	Time      time.Time
+
+	// Head is the end of the chain after these events.
+	Head Head
+
+	// Events is a JSON array of entry.
+	Events []byte
+}
+
+// entry is the stored form of an event, which the events view reads too. It is
+// terse because its size sets how much the database writes for each step.
+type entry struct {
+	Type        int       `json:"t"`
+	Actor       string    `json:"by,omitempty"`
+	Number      uint32    `json:"i,omitempty"`
+	Activity    string    `json:"a,omitempty"`
+	OldState    int       `json:"o,omitempty"`
+	NewState    int       `json:"s,omitempty"`
+	OldResource string    `json:"from,omitempty"`
+	NewResource string    `json:"to,omitempty"`
+	Attempt     int       `json:"try,omitempty"`
+	Exception   string    `json:"exception,omitempty"`
+	Transitions []string  `json:"via,omitempty"`
+	Origin      uuid.UUID `json:"origin,omitzero"`
+	Created     *Subject  `json:"of,omitempty"`
+	Details     *Details  `json:"d,omitempty"`
+}
+
+// NewRecord seals events onto the chain that ends at head, and encodes them.
+func NewRecord(process uuid.UUID, now time.Time, head Head, events []Event) (Record, error) {
+	entries := make([]entry, len(events))
+	for i := range events {
+		e := &events[i]
+		e.ProcessID, e.Time = process, now
+		head.Seal(e)
+		entries[i] = entryOf(e)
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(entries)
+	return Record{ProcessID: process, Time: now, Head: head, Events: bytes.TrimSpace(out.Bytes())}, err
+}
+
+func entryOf(e *Event) entry {
+	stored := entry{
+		Type:        slices.Index(Types, e.Type) + 1,
+		Number:      ids.Number(e.ActivityID),
+		Activity:    e.Activity,
+		OldState:    slices.Index(lifecycle.States[:], e.OldState) + 1,
+		NewState:    slices.Index(lifecycle.States[:], e.NewState) + 1,
+		OldResource: e.OldResource,
+		NewResource: e.NewResource,
+		Attempt:     e.Attempt,
+		Exception:   e.Exception,
+		Transitions: e.Transitions,
+		Origin:      e.Origin,
+	}
+	if e.Actor != Engine {
+		stored.Actor = e.Actor
+	}
+	if e.Type == ProcessCreated {
+		stored.Created = &e.Subject
+	}
+	if e.personal() {
+		stored.Details = &e.Details
+	}
+	return stored
+}
+
+// Decode returns the record's events. Their hashes are not set: only the last
+// one is stored, and [Head.Extend] gives the others.
+func (r Record) Decode() ([]Event, error) {
+	var entries []entry
+	if err := json.Unmarshal(r.Events, &entries); err != nil {
+		return nil, fmt.Errorf("history of process %s is damaged: %w", r.ProcessID, err)
+	}
+	events := make([]Event, len(entries))
+	for i, stored := range entries {
+		e := &events[i]
+		*e = Event{
+			Seq:         r.Head.Seq - int64(len(entries)-1-i),
+			Type:        nth(Types, stored.Type),
+			Time:        r.Time.UTC(),
+			ProcessID:   r.ProcessID,
+			Actor:       stored.Actor,
+			Activity:    stored.Activity,
+			OldState:    nth(lifecycle.States[:], stored.OldState),
+			NewState:    nth(lifecycle.States[:], stored.NewState),
+			OldResource: stored.OldResource,
+			NewResource: stored.NewResource,
+			Attempt:     stored.Attempt,
+			Exception:   stored.Exception,
+			Transitions: stored.Transitions,
+			Origin:      stored.Origin,
+		}
+		e.ID = EventID(e.ProcessID, e.Seq)
+		if e.Actor == "" {
+			e.Actor = Engine
+		}
+		if stored.Number != 0 {
+			e.ActivityID = ids.Member(r.ProcessID, stored.Number)
+		}
+		if stored.Created != nil {
+			e.Subject = *stored.Created
+		}
+		if stored.Details != nil {
+			e.Details = *stored.Details
+		}
+		if e.Type == ProcessStateChanged && e.NewState == lifecycle.Completed && e.Result == nil {
+			e.Result = data.Values{}
+		}
+	}
+	return events, nil
+}
+
+// nth counts from one, and gives the zero value for a place outside the list.
+func nth[T ~string](list []T, n int) T {
+	if n < 1 || n > len(list) {
+		return ""
+	}
+	return list[n-1]
+}

@@ -1,0 +1,120 @@
+package process
+
+import (
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/lifecycle"
+)
+
+// WaitKind says what an activity waits for. The names are stored.
+type WaitKind string
+
+// The kinds of wait.
+const (
+	ForWork     WaitKind = "work"     // a handler or worker for application Name, from Due on
+	ForPerson   WaitKind = "task"     // a person
+	ForIncident WaitKind = "incident" // an admin
+)
+
+// Wait is what the world must know of an activity to move it on: its row in
+// the queue. The zero Wait needs no row.
+type Wait struct {
+	Kind WaitKind
+	Name string
+	// Due is in Unix microseconds. Zero is at once.
+	Due int64
+}
+
+// Wait returns what x waits for. A suspended activity is offered to no one.
+func (x *Execution) Wait() Wait {
+	switch {
+	case x.IsProcess() || !x.tree.holds(x):
+		return Wait{}
+	case x.Incident != "":
+		return Wait{Kind: ForIncident}
+	case x.State == lifecycle.Suspended || x.Node != "":
+		return Wait{}
+	case x.atStep() && x.step().Application != "":
+		return Wait{Kind: ForWork, Name: x.step().Application, Due: x.Due}
+	case x.atStep() || x.choosing():
+		return Wait{Kind: ForPerson}
+	}
+	return Wait{}
+}
+
+// Change is all that commands did to a tree since the last Flush. It is valid
+// until the next command.
+type Change struct {
+	// Histories has an entry for each process with new events.
+	Histories []History
+
+	// Queued now have another Wait, and Dequeued no longer have one.
+	Queued, Dequeued []*Execution
+
+	// Leased names the nodes that began to run steps of this tree, and Released
+	// those that run none any more.
+	Leased, Released []string
+
+	patch patch
+}
+
+// History is the new events of one process. They are not yet numbered or timed.
+type History struct {
+	Process *Execution
+	Events  []audit.Event
+}
+
+// Empty reports whether there is nothing to store.
+func (c *Change) Empty() bool {
+	return len(c.Histories)+len(c.patch.Set)+len(c.patch.Removed) == 0
+}
+
+// Touched returns what commands changed since the last Flush, closed or not.
+func (t *Tree) Touched() []*Execution { return t.touched }
+
+// Flush returns what must be stored, and takes it as stored.
+func (t *Tree) Flush() Change {
+	var c Change
+	for _, p := range t.written {
+		c.Histories = append(c.Histories, History{Process: p, Events: p.events})
+		p.events = p.events[:0]
+	}
+	// All leases are counted up before any is counted down, so that a node which
+	// goes from one step to the next keeps the row that it has.
+	for _, x := range t.touched {
+		if node := x.runner(); node != "" && node != x.node {
+			x.process.running++
+			if t.leases[node]++; t.leases[node] == 1 {
+				c.Leased = append(c.Leased, node)
+			}
+		}
+	}
+	for _, x := range t.touched {
+		if x.node != "" && x.node != x.runner() {
+			x.process.running--
+			if t.leases[x.node]--; t.leases[x.node] == 0 {
+				c.Released = append(c.Released, x.node)
+			}
+		}
+		wait := x.Wait()
+		switch {
+		case wait == x.wait:
+		case wait.Kind == "":
+			c.Dequeued = append(c.Dequeued, x)
+		default:
+			c.Queued = append(c.Queued, x)
+		}
+		c.patch.note(x)
+		x.touched, x.stored, x.wait, x.node = false, true, wait, x.runner()
+	}
+	c.patch.Next = t.next
+	clear(t.touched)
+	t.touched, t.written = t.touched[:0], t.written[:0]
+	return c
+}
+
+func (x *Execution) runner() string {
+	if !x.tree.holds(x) {
+		return ""
+	}
+	return x.Node
+}

@@ -1,0 +1,128 @@
+package process
+
+import (
+	"maps"
+
+	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/internal/fault"
+)
+
+// ChoiceName is the name in a result under which a person picks a transition.
+const ChoiceName = "choice"
+
+// Complete reports that a step is done, or makes a choice.
+type Complete struct {
+	ID uuid.UUID
+	// Attempt is zero to complete the step whichever attempt is under way.
+	Attempt int
+	// Result is by the names of the step's OUT parameters, or of variables.
+	Result data.Values
+}
+
+func (c Complete) apply(t *Tree) error {
+	x, err := t.reported(c.ID, c.Attempt)
+	if err != nil {
+		return err
+	}
+	result, choice, err := x.takeChoice(c.Result)
+	if err != nil {
+		return err
+	}
+	values, err := x.variablesOf(result)
+	if err != nil {
+		return err
+	}
+	t.closeIncident(x)
+	if x.Suspension == nil {
+		t.run(x)
+	}
+	if len(c.Result) > 0 {
+		t.record(x, audit.ActivityResultChanged).NewData = c.Result
+	}
+	if choice != nil {
+		x.Choice = choice.ID
+	}
+	t.receive(x, Outcome{Values: values})
+	return nil
+}
+
+// takeChoice splits the transition that was picked off a result.
+func (x *Execution) takeChoice(result data.Values) (data.Values, *definition.Transition, error) {
+	v, given := result[ChoiceName]
+	if x.activity.Split != definition.SplitChoice || !given && !x.choosing() {
+		return result, nil, nil
+	}
+	var name string
+	if given && v.Decode(&name) != nil {
+		name = v.String()
+	}
+	choice, err := x.exit(name)
+	if x.definition.Field(ChoiceName) == nil {
+		result = maps.Clone(result)
+		delete(result, ChoiceName)
+	}
+	return result, choice, err
+}
+
+// variablesOf checks a result, and renames its parameters to their variables.
+func (x *Execution) variablesOf(result data.Values) (data.Values, error) {
+	var values data.Values
+	for _, name := range sortedNames(result) {
+		v, variable := result[name], name
+		if p := x.Output(name); p != nil {
+			if err := p.Type.Check(v); err != nil {
+				return nil, fault.InvalidData.Errorf("parameter %q of %s: %w", name, x, err)
+			}
+			variable, _ = p.Actual.Variable()
+		}
+		if other, twice := values[variable]; twice && other != v {
+			return nil, fault.InvalidData.Errorf("the result of %s gives variable %q two values", x, variable)
+		}
+		values = with(values, variable, v)
+	}
+	return values, checkContext(x.definition, x.process.context, x.process.size, values)
+}
+
+// Output returns the OUT or INOUT parameter of that name, or nil. It looks at
+// the current step first, so that a person may answer for an activity's tool.
+func (x *Execution) Output(name string) *definition.Parameter {
+	steps := x.activity.Steps
+	for i := range steps {
+		parameters := steps[(x.Step+i)%len(steps)].Parameters
+		for j := range parameters {
+			if p := &parameters[j]; p.Name == name && p.Mode.IsOut() {
+				if _, ok := p.Actual.Variable(); ok {
+					return p
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Outputs describes the results that the current step declares.
+func (x *Execution) Outputs() []definition.Field {
+	if !x.atStep() {
+		return nil
+	}
+	var outputs []definition.Field
+	for _, p := range x.step().Parameters {
+		if p.Mode.IsOut() {
+			outputs = append(outputs, definition.Field{Name: p.Name, Type: p.Type, Mode: p.Mode})
+		}
+	}
+	return outputs
+}
+
+// ChoiceLabel returns the name by which to pick tr, or its id if that name
+// would not do.
+func (x *Execution) ChoiceLabel(tr *definition.Transition) string {
+	if picked, _ := x.exit(tr.Name); picked == tr {
+		return tr.Name
+	}
+	return tr.ID
+}

@@ -1,0 +1,115 @@
+package process
+
+import (
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/internal/fault"
+	"github.com/wfmc-go/engine/lifecycle"
+)
+
+// incident halts x until an admin retries, skips or stops it.
+func (t *Tree) incident(x *Execution, message string) {
+	x.Incident = clip(message, 20<<10)
+	t.byEngine(func() {
+		t.record(x, audit.IncidentOpened).Message = x.Incident
+		// A requester hears only of its own performer, so the root says it too.
+		if x.process != t.root {
+			e := t.recordIn(t.root, x, audit.IncidentOpened)
+			e.Message, e.Origin = x.Incident, x.process.ID()
+		}
+	})
+}
+
+func (t *Tree) closeIncident(x *Execution) {
+	if x.Incident != "" {
+		x.Incident = ""
+		t.record(x, audit.IncidentClosed)
+	}
+}
+
+// raise gives an exception to the nearest activity, from x outwards, that has
+// a transition for it.
+func (t *Tree) raise(x *Execution, exception, message string) {
+	for catcher := x; catcher != nil; catcher = catcher.parent {
+		if catcher.IsProcess() {
+			continue
+		}
+		if tr := catching(catcher.activity, exception); tr != nil {
+			closing := t.stop(catcher, lifecycle.Terminated)
+			closing.Exception = exception
+			t.leave(catcher, closing, []*definition.Transition{tr})
+			return
+		}
+	}
+	t.incident(x, fmt.Sprintf("nothing catches exception %q: %s", exception, message))
+}
+
+func catching(a *definition.Activity, exception string) *definition.Transition {
+	var fallback *definition.Transition
+	for _, tr := range a.Outgoing {
+		switch {
+		case tr.Kind == definition.OnException && (tr.Exception == "" || tr.Exception == exception):
+			return tr
+		case tr.Kind == definition.DefaultException && fallback == nil:
+			fallback = tr
+		}
+	}
+	return fallback
+}
+
+// Retry closes an activity's incident and runs what failed again, on the
+// process's present data and with a full set of attempts.
+type Retry struct{ ID uuid.UUID }
+
+func (c Retry) apply(t *Tree) error {
+	x, err := t.target(c.ID, fault.NoIncident)
+	switch {
+	case err != nil:
+		return err
+	case x.Incident == "":
+		return fault.NoIncident.Errorf("%s has no incident", x)
+	case x.State == lifecycle.Suspended:
+		return fault.NotRunning.Errorf("%s is suspended; resume it first", x)
+	case x.Phase == Stuck:
+		return fault.TransitionNotAllowed.Errorf("%s would be stuck again; skip it, or stop the process", x)
+	}
+	t.closeIncident(x)
+	if x.Phase == Working {
+		x.Phase = Starting
+	}
+	t.schedule(x)
+	return nil
+}
+
+// Skip terminates an activity and goes on as if it had completed with no result.
+type Skip struct {
+	ID uuid.UUID
+	// Choice names the transition to take. Empty leaves it to the conditions.
+	Choice string
+}
+
+func (c Skip) apply(t *Tree) error {
+	x, err := t.stoppable(c.ID)
+	if err != nil {
+		return err
+	}
+	if x.IsProcess() {
+		return fault.TransitionNotAllowed.Errorf("%s is not an activity", x)
+	}
+	var taken []*definition.Transition
+	if c.Choice != "" || x.activity.Split == definition.SplitChoice && x.Choice == "" {
+		tr, err := x.exit(c.Choice)
+		if err != nil {
+			return err
+		}
+		taken = append(taken, tr)
+	} else if taken, err = x.split(); err != nil {
+		return fault.InvalidData.Errorf("name the transition to take after %s, or set its data: %w", x, err)
+	}
+	t.leave(x, t.stop(x, lifecycle.Terminated), taken)
+	return nil
+}

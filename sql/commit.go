@@ -1,0 +1,126 @@
+package sql
+
+import (
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+)
+
+// Commit is all that one change to one tree writes.
+type Commit struct {
+	Root uuid.UUID
+	// Key is set when a root is created with one.
+	Key *StartKey
+	// History is never empty. Its first row is the version check.
+	History []HistoryRow
+
+	Created, Updated []ProcessRow
+	Queued           []WaitRow
+	Dequeued         []uuid.UUID
+	Leased, Released []LeaseRow
+	Notifications    []NotificationRow
+
+	// HandedTo is the new requester, which gets what the old has not acknowledged.
+	HandedTo string
+
+	// Snapshot replaces the tree's snapshot, and DropSnapshot deletes it.
+	Snapshot     *Snapshot
+	DropSnapshot bool
+}
+
+// writing also bounds the wait for a tree that a caller's open transaction has
+// changed, and the time for which a frozen node can hold others up.
+const writing = durable + `, ` + byIndex + `,
+	set_config('lock_timeout', '100ms', true), set_config('idle_in_transaction_session_timeout', '5s', true)`
+
+// Writing is Transact for a transaction that writes commits.
+func (s Store) Writing(ctx context.Context, f func(Store) error) error {
+	if s.Joined() {
+		return f(s)
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return s.transact(ctx, writing, func(s Store, _ pgx.Tx) error { return f(s) })
+}
+
+// Write stores the commits in one transaction and one round trip. If one has
+// lost a race, it fails and stores none; [Store.WriteWinners] then sorts it out.
+func (s Store) Write(ctx context.Context, commits []*Commit) error {
+	b := s.batch(writing)
+	b.insertKeys(commits, nil)
+	b.insertHistory(gather(commits, func(c *Commit) []HistoryRow { return c.History }), nil)
+	b.writeRest(commits)
+	return b.send(ctx)
+}
+
+// WriteWinners stores the commits whose key and version are still free, and
+// returns them. A lost race is no error, so it spares a caller's transaction.
+func (s Store) WriteWinners(ctx context.Context, commits []*Commit) (won []*Commit, err error) {
+	err = s.Writing(ctx, func(s Store) error {
+		b := s.batch("")
+		var keyed, versioned []uuid.UUID
+		b.insertKeys(commits, &keyed)
+		if err := b.send(ctx); err != nil {
+			return err
+		}
+		won = slices.DeleteFunc(slices.Clone(commits), func(c *Commit) bool { return c.Key != nil && !slices.Contains(keyed, c.Root) })
+
+		b = s.batch("")
+		b.insertHistory(gather(won, func(c *Commit) []HistoryRow { return c.History[:1] }), &versioned)
+		if err := b.send(ctx); err != nil {
+			return err
+		}
+
+		b = s.batch("")
+		won = slices.DeleteFunc(won, func(c *Commit) bool {
+			lost := !slices.Contains(versioned, c.Root)
+			if lost && c.Key != nil {
+				b.deleteKey(c.Key)
+			}
+			return lost
+		})
+		b.insertHistory(gather(won, func(c *Commit) []HistoryRow { return c.History[1:] }), nil)
+		b.writeRest(won)
+		return b.send(ctx)
+	})
+	return won, err
+}
+
+func (b *batch) writeRest(commits []*Commit) {
+	b.insertProcesses(gather(commits, func(c *Commit) []ProcessRow { return c.Created }))
+	b.updateProcesses(gather(commits, func(c *Commit) []ProcessRow { return c.Updated }))
+	b.upsertWaits(gather(commits, func(c *Commit) []WaitRow { return c.Queued }))
+	b.deleteWaits(gather(commits, func(c *Commit) []uuid.UUID { return c.Dequeued }))
+	b.insertLeases(gather(commits, func(c *Commit) []LeaseRow { return c.Leased }))
+	b.deleteLeases(gather(commits, func(c *Commit) []LeaseRow { return c.Released }))
+	for _, c := range commits {
+		if c.HandedTo != "" {
+			b.handOver(c.Root, c.HandedTo, c.History[0].Time)
+		}
+		b.writeSnapshot(c)
+	}
+	b.insertNotifications(gather(commits, func(c *Commit) []NotificationRow { return c.Notifications }))
+}
+
+// guarded adds an insert. With won, rows that conflict are passed over, and the
+// roots of the others are collected; without, a conflict is an error.
+func (b *batch) guarded(won *[]uuid.UUID, insert string, args ...any) {
+	if won == nil {
+		b.add(insert, args...)
+		return
+	}
+	collect(b, won, pgx.RowTo[uuid.UUID], insert+` ON CONFLICT DO NOTHING RETURNING root_id`, args...)
+}
+
+func gather[R any](commits []*Commit, rows func(*Commit) []R) []*R {
+	var all []*R
+	for _, c := range commits {
+		own := rows(c)
+		for i := range own {
+			all = append(all, &own[i])
+		}
+	}
+	return all
+}

@@ -1,0 +1,212 @@
+-- "wfmc." stands for the engine's schema, here and in every statement.
+--
+-- There are no foreign keys: all rows of a process are written by one
+-- statement set, and a key to a definition would make that row hot. The root
+-- process's id leads the key of each per-process table, so they can be sharded.
+
+-- Changes whenever definitions or their managers do, so that nodes can cache them.
+CREATE TABLE wfmc.catalog (revision uuid NOT NULL);
+INSERT INTO wfmc.catalog VALUES (gen_random_uuid());
+
+CREATE TABLE wfmc.file (
+    digest      bytea PRIMARY KEY,
+    name        text NOT NULL,
+    package     text NOT NULL,
+    content     bytea NOT NULL,
+    deployed_at timestamptz NOT NULL
+);
+
+CREATE TABLE wfmc.manager (
+    id         text PRIMARY KEY,
+    enabled    boolean NOT NULL DEFAULT true,
+    changed_by text
+);
+
+CREATE TABLE wfmc.definition (
+    serial      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id          text NOT NULL,
+    version     integer NOT NULL,
+    package     text NOT NULL,
+    file        bytea NOT NULL,
+    graph       json NOT NULL,
+    deployed_at timestamptz NOT NULL,
+    deployed_by text NOT NULL,
+    UNIQUE (id, version)
+);
+
+CREATE TABLE wfmc.requester (
+    name       text PRIMARY KEY,
+    created_at timestamptz NOT NULL
+);
+
+-- An index to history, which alone holds the truth. While a node runs a step of
+-- the process, the row is written only if the state or the requester changes;
+-- at any other time seq and hash are the end of the process's chain.
+CREATE TABLE wfmc.process (
+    root_id    uuid NOT NULL,
+    id         uuid NOT NULL,
+    serial     bigint NOT NULL,
+    seq        bigint NOT NULL,
+    created_at timestamptz NOT NULL,
+    changed_at timestamptz NOT NULL,
+    parent_id  uuid,
+    state      text COLLATE "C" NOT NULL,
+    requester  text COLLATE "C",
+    key        text COLLATE "C",
+    hash       bytea NOT NULL,
+    PRIMARY KEY (root_id, id)
+);
+CREATE INDEX ON wfmc.process (id);
+CREATE INDEX ON wfmc.process (serial, id);
+CREATE INDEX ON wfmc.process (requester, id);
+CREATE INDEX ON wfmc.process (state, id) WHERE state <> 'closed.completed';
+
+CREATE TABLE wfmc.start_key (
+    root_id     uuid NOT NULL,
+    key         text COLLATE "C" NOT NULL,
+    requester   text COLLATE "C" NOT NULL,
+    fingerprint bytea NOT NULL,
+    PRIMARY KEY (key, requester)
+);
+
+-- One row for each process in each commit. Versions count the rows of a whole
+-- tree, so the primary key is the version check: of two commits that build on
+-- the same state, the second finds its first version taken. The last row of a
+-- commit has the patch to the tree's state.
+CREATE TABLE wfmc.history (
+    root_id   uuid NOT NULL,
+    version   bigint NOT NULL,
+    time      timestamptz NOT NULL,
+    first_seq bigint NOT NULL,
+    last_seq  bigint NOT NULL,
+    child_id  uuid,
+    hash      bytea NOT NULL,
+    events    json NOT NULL,
+    patch     text,
+    PRIMARY KEY (root_id, version)
+);
+CREATE INDEX ON wfmc.history (child_id, version) WHERE child_id IS NOT NULL;
+CREATE INDEX ON wfmc.history USING brin (time) WITH (pages_per_range = 32, autosummarize = on);
+
+-- Spares an open tree with a long history from reading all of it.
+CREATE TABLE wfmc.snapshot (
+    root_id uuid PRIMARY KEY,
+    version bigint NOT NULL,
+    heads   json NOT NULL,
+    state   text NOT NULL
+);
+
+-- The queues. They are vacuumed by count, since nearly all their rows are dead,
+-- and never truncated, since that takes a lock which stops commits.
+
+CREATE TABLE wfmc.wait (
+    root_id uuid NOT NULL,
+    id      uuid NOT NULL,
+    due     timestamptz NOT NULL,
+    kind    text COLLATE "C" NOT NULL,
+    name    text COLLATE "C" NOT NULL,
+    PRIMARY KEY (root_id, id)
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = off);
+CREATE INDEX ON wfmc.wait (kind, name, due);
+
+CREATE TABLE wfmc.node (
+    id         text COLLATE "C" PRIMARY KEY,
+    expires_at timestamptz NOT NULL
+);
+
+-- The trees in which a node is running steps.
+CREATE TABLE wfmc.lease (
+    root_id uuid NOT NULL,
+    node    text COLLATE "C" NOT NULL,
+    PRIMARY KEY (root_id, node)
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = off);
+
+-- Events that a requester has not acknowledged. The event itself is in history.
+CREATE TABLE wfmc.notification (
+    root_id    uuid NOT NULL,
+    seq        bigint NOT NULL,
+    version    bigint NOT NULL,
+    due        timestamptz NOT NULL,
+    failures   integer NOT NULL DEFAULT 0,
+    requester  text COLLATE "C" NOT NULL,
+    last_error text,
+    PRIMARY KEY (root_id, seq)
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = off);
+CREATE INDEX ON wfmc.notification (requester, due);
+
+-- The views for auditors.
+
+-- Two branches, so that a filter on process_id finds an index in each.
+CREATE VIEW wfmc.history_entry AS
+SELECT h.root_id, h.process_id, h.time, h.first_seq + e.n - 1 AS seq, e.entry,
+       CASE WHEN h.first_seq + e.n - 1 = h.last_seq THEN encode(h.hash, 'hex') END AS hash
+FROM (SELECT root_id AS process_id, * FROM wfmc.history WHERE child_id IS NULL
+      UNION ALL
+      SELECT child_id, * FROM wfmc.history WHERE child_id IS NOT NULL) h,
+     jsonb_array_elements(h.events::jsonb) WITH ORDINALITY e (entry, n);
+
+CREATE VIEW wfmc.events AS
+SELECT e.process_id || '_' || e.seq AS id,
+       e.process_id,
+       e.seq,
+       e.time,
+       (ARRAY['processCreated', 'processStateChanged', 'processContextChanged',
+              'activityStateChanged', 'activityContextChanged', 'activityResultChanged', 'activityAssignmentChanged',
+              'processRequesterChanged', 'activityAttemptStarted', 'activityAttemptFailed',
+              'incidentOpened', 'incidentClosed', 'branchEnded'])[(entry ->> 't')::int] AS type,
+       coalesce(entry ->> 'by', 'engine') AS actor,
+       entry ->> 'a' AS activity,
+       (left(e.root_id::text, 28) || lpad(to_hex((entry ->> 'i')::bigint), 8, '0'))::uuid AS activity_id,
+       states[(entry ->> 'o')::int] AS old_state,
+       states[(entry ->> 's')::int] AS new_state,
+       entry ->> 'from' AS old_resource,
+       entry ->> 'to' AS new_resource,
+       entry #> '{d,old_data}' AS old_data,
+       entry #> '{d,new_data}' AS new_data,
+       entry #> '{d,result}' AS result,
+       entry #>> '{d,reason}' AS reason,
+       entry #>> '{d,message}' AS message,
+       entry ->> 'exception' AS exception,
+       (entry ->> 'try')::int AS attempt,
+       e.root_id,
+       d.id AS definition,
+       d.version,
+       p.requester,
+       p.key,
+       e.hash
+FROM wfmc.history_entry e
+LEFT JOIN wfmc.process p ON (p.root_id, p.id) = (e.root_id, e.process_id)
+LEFT JOIN wfmc.definition d ON d.serial = p.serial
+CROSS JOIN (SELECT ARRAY['open.not_running.not_started', 'open.running', 'open.not_running.suspended',
+                         'closed.completed', 'closed.terminated', 'closed.aborted'] AS states) names;
+
+CREATE VIEW wfmc.processes AS
+SELECT p.id, p.root_id, p.parent_id, d.id AS definition, d.version, p.requester, p.key, p.state, p.created_at,
+       p.changed_at,
+       CASE WHEN p.state LIKE 'closed.%' THEN p.changed_at END AS closed_at,
+       (SELECT coalesce(jsonb_object_agg(v.key, v.value ORDER BY e.seq), '{}')
+        FROM wfmc.events e, jsonb_each(e.new_data) v
+        WHERE e.process_id = p.id AND e.type = 'processContextChanged') AS context,
+       (SELECT coalesce(e.result, '{}')
+        FROM wfmc.events e
+        WHERE e.process_id = p.id AND e.type = 'processStateChanged' AND e.new_state = 'closed.completed') AS result
+FROM wfmc.process p
+LEFT JOIN wfmc.definition d ON d.serial = p.serial;
+
+CREATE VIEW wfmc.activities AS
+SELECT activity_id AS id, process_id, activity,
+       (array_agg(new_state ORDER BY seq DESC))[1] AS state,
+       (array_agg(actor ORDER BY seq DESC))[1] AS actor,
+       min(time) AS created_at,
+       min(time) FILTER (WHERE new_state = 'open.running') AS started_at,
+       max(time) FILTER (WHERE new_state LIKE 'closed.%') AS closed_at
+FROM wfmc.events
+WHERE type = 'activityStateChanged'
+GROUP BY process_id, activity_id, activity;
+
+CREATE VIEW wfmc.performers AS
+SELECT p.requester, p.id AS process_id, p.key, d.id AS definition, d.version, p.state, p.created_at,
+       (SELECT count(*) FROM wfmc.notification n WHERE n.root_id = p.id) AS undelivered
+FROM wfmc.process p
+LEFT JOIN wfmc.definition d ON d.serial = p.serial
+WHERE p.requester IS NOT NULL;

@@ -1,0 +1,59 @@
+package sql
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// LeaseRow says that a node is running steps of a tree.
+type LeaseRow struct {
+	Root uuid.UUID
+	Node string
+}
+
+func (b *batch) insertLeases(rows []*LeaseRow) {
+	b.addLeases(rows, `INSERT INTO wfmc.lease (root_id, node) SELECT * FROM unnest($1::uuid[], $2::text[])`)
+}
+
+func (b *batch) deleteLeases(rows []*LeaseRow) {
+	b.addLeases(rows, `
+		DELETE FROM wfmc.lease l USING unnest($1::uuid[], $2::text[]) AS r (root_id, node)
+		WHERE l.root_id = r.root_id AND l.node = r.node`)
+}
+
+func (b *batch) addLeases(rows []*LeaseRow, query string) {
+	if len(rows) > 0 {
+		b.add(query,
+			column(rows, func(r *LeaseRow) pgtype.UUID { return pgID(r.Root) }),
+			column(rows, func(r *LeaseRow) string { return r.Node }))
+	}
+}
+
+// Heartbeat renews a node's lease, and returns the database's time.
+func (s Store) Heartbeat(ctx context.Context, node string, lease time.Duration) (time.Time, error) {
+	now, _, err := first(list(ctx, s, hinting, pgx.RowTo[time.Time], `
+		WITH swept AS (DELETE FROM wfmc.node WHERE id IN (
+			SELECT id FROM wfmc.node WHERE id <> $1 AND expires_at < now() FOR UPDATE SKIP LOCKED))
+		INSERT INTO wfmc.node (id, expires_at) VALUES ($1, now() + make_interval(secs => $2))
+		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at
+		RETURNING clock_timestamp()`, node, lease.Seconds()))
+	return now, err
+}
+
+// Leave ends a node's lease at once.
+func (s Store) Leave(ctx context.Context, node string) error {
+	_, err := s.exec(ctx, "", `DELETE FROM wfmc.node WHERE id = $1`, node)
+	return err
+}
+
+// LostLeases returns leases of nodes, other than self, that are not alive.
+func (s Store) LostLeases(ctx context.Context, self string, limit int) ([]LeaseRow, error) {
+	return list(ctx, s, "", pgx.RowToStructByPos[LeaseRow], `
+		SELECT root_id, node FROM wfmc.lease
+		WHERE node <> $1 AND node NOT IN (SELECT id FROM wfmc.node WHERE expires_at >= now())
+		LIMIT $2`, self, limit)
+}

@@ -1,0 +1,118 @@
+package sql
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/requester"
+)
+
+// NotificationRow is a row of the notification table.
+type NotificationRow struct {
+	Root         uuid.UUID
+	Seq, Version int64
+	Requester    string
+	Due          time.Time
+}
+
+func (b *batch) insertNotifications(rows []*NotificationRow) {
+	if len(rows) == 0 {
+		return
+	}
+	b.add(`
+		INSERT INTO wfmc.notification (root_id, seq, version, requester, due)
+		SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::text[], $5::timestamptz[])`,
+		column(rows, func(r *NotificationRow) pgtype.UUID { return pgID(r.Root) }),
+		column(rows, func(r *NotificationRow) int64 { return r.Seq }),
+		column(rows, func(r *NotificationRow) int64 { return r.Version }),
+		column(rows, func(r *NotificationRow) string { return r.Requester }),
+		column(rows, func(r *NotificationRow) time.Time { return r.Due }))
+}
+
+func (b *batch) handOver(root uuid.UUID, to string, now time.Time) {
+	b.add(`UPDATE wfmc.notification SET requester = $2, due = $3, failures = 0, last_error = NULL WHERE root_id = $1`, root, to, now)
+}
+
+// Outbox is one requester's notifications. It implements [requester.Outbox].
+type Outbox struct {
+	store Store
+	name  string
+}
+
+// Outbox returns the notifications of the requester of that name.
+func (s Store) Outbox(name string) Outbox { return Outbox{store: s, name: name} }
+
+// Claim implements [requester.Outbox].
+func (o Outbox) Claim(ctx context.Context, limit int, now, until time.Time) ([]requester.Notification, error) {
+	return list(ctx, o.store, hinting, rowToNotification, `
+		WITH picked AS MATERIALIZED (
+			SELECT root_id, seq FROM wfmc.notification n
+			WHERE requester = $1 AND due <= $2
+				AND seq = (SELECT min(seq) FROM wfmc.notification WHERE root_id = n.root_id)
+			ORDER BY due LIMIT $4 FOR UPDATE SKIP LOCKED),
+		claimed AS (
+			UPDATE wfmc.notification n SET due = $3 FROM picked WHERE n.root_id = picked.root_id AND n.seq = picked.seq
+			RETURNING n.*)
+		SELECT `+historyColumns+`, n.seq, n.failures, d.id, d.version, coalesce(p.key, '')
+		FROM claimed n
+		JOIN wfmc.history h ON h.root_id = n.root_id AND h.version = n.version
+		JOIN (`+processTables+`) ON p.root_id = n.root_id AND p.id = n.root_id`, o.name, now, until, limit)
+}
+
+// rowToNotification reports a damaged row as that notification's fault, so that
+// it does not hold up the others.
+func rowToNotification(row pgx.CollectableRow) (n requester.Notification, err error) {
+	var r HistoryRow
+	var subject audit.Subject
+	if err := scanHistory(row, &r, &n.Event.Seq, &n.Failures, &subject.Definition, &subject.Version, &subject.Key); err != nil {
+		return n, err
+	}
+	n.Event.ProcessID = r.ProcessID
+	events, err := r.Decode()
+	switch i := n.Event.Seq - r.FirstSeq; {
+	case err != nil:
+		n.Damage = err
+	case i < 0 || i >= int64(len(events)):
+		n.Damage = fmt.Errorf("history of process %s is damaged: event %d is missing", r.ProcessID, n.Event.Seq)
+	default:
+		n.Event = events[i]
+		n.Event.Subject = subject
+	}
+	return n, nil
+}
+
+func (o Outbox) args(events []*audit.Event, more ...any) []any {
+	return append([]any{
+		o.name,
+		column(events, func(e *audit.Event) pgtype.UUID { return pgID(e.ProcessID) }),
+		column(events, func(e *audit.Event) int64 { return e.Seq }),
+	}, more...)
+}
+
+// Acknowledge implements [requester.Outbox].
+func (o Outbox) Acknowledge(ctx context.Context, events []*audit.Event) (int64, error) {
+	// The requester is compared as an expression, which keeps the planner on the key.
+	return o.store.exec(ctx, byIndex, `
+		DELETE FROM wfmc.notification n USING unnest($2::uuid[], $3::bigint[]) AS r (root_id, seq)
+		WHERE n.root_id = r.root_id AND n.seq = r.seq AND n.requester || '' = $1`, o.args(events)...)
+}
+
+// Postpone implements [requester.Outbox]. A process's later notifications wait
+// too, so that a claim need not step over them.
+func (o Outbox) Postpone(ctx context.Context, events []*audit.Event, until time.Time, failure string) error {
+	_, err := o.store.exec(ctx, hinting, `
+		UPDATE wfmc.notification n
+		SET due = $4,
+			failures = failures + (n.seq = r.seq AND $5 <> '')::int,
+			last_error = CASE WHEN n.seq = r.seq AND $5 <> '' THEN $5 ELSE last_error END
+		FROM unnest($2::uuid[], $3::bigint[]) AS r (root_id, seq)
+		WHERE n.root_id = r.root_id AND (n.seq = r.seq OR n.seq > r.seq AND $5 <> '') AND n.requester || '' = $1`,
+		o.args(events, until, failure)...)
+	return err
+}

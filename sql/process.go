@@ -1,0 +1,148 @@
+package sql
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/lifecycle"
+)
+
+// ProcessRow is a row of the process table, to be written.
+type ProcessRow struct {
+	ID, ParentID uuid.UUID
+	Serial       int64
+	Requester    string
+	Key          string
+	State        lifecycle.State
+	Time         time.Time
+	Head         audit.Head
+}
+
+// ProcessInfo is a row of the process table as it is read.
+type ProcessInfo struct {
+	audit.Subject
+	ID, ParentID         uuid.UUID
+	Requester            string
+	State                lifecycle.State
+	CreatedAt, ChangedAt time.Time
+}
+
+func processArgs(rows []*ProcessRow, more ...any) []any {
+	return append([]any{
+		column(rows, func(r *ProcessRow) pgtype.UUID { return pgID(ids.Root(r.ID)) }),
+		column(rows, func(r *ProcessRow) pgtype.UUID { return pgID(r.ID) }),
+		column(rows, func(r *ProcessRow) string { return string(r.State) }),
+		column(rows, func(r *ProcessRow) string { return r.Requester }),
+		column(rows, func(r *ProcessRow) time.Time { return r.Time }),
+		column(rows, func(r *ProcessRow) int64 { return r.Head.Seq }),
+		column(rows, func(r *ProcessRow) []byte { return r.Head.Hash[:] }),
+	}, more...)
+}
+
+func (b *batch) insertProcesses(rows []*ProcessRow) {
+	if len(rows) == 0 {
+		return
+	}
+	b.add(`
+		INSERT INTO wfmc.process (root_id, id, state, requester, created_at, changed_at, seq, hash, parent_id, serial, key)
+		SELECT root_id, id, state, nullif(requester, ''), time, time, seq, hash, parent_id, serial, nullif(key, '')
+		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[], $8::uuid[], $9::bigint[], $10::text[])
+			AS r (root_id, id, state, requester, time, seq, hash, parent_id, serial, key)`,
+		processArgs(rows,
+			column(rows, func(r *ProcessRow) pgtype.UUID { return pgID(r.ParentID) }),
+			column(rows, func(r *ProcessRow) int64 { return r.Serial }),
+			column(rows, func(r *ProcessRow) string { return r.Key }))...)
+}
+
+func (b *batch) updateProcesses(rows []*ProcessRow) {
+	if len(rows) == 0 {
+		return
+	}
+	b.add(`
+		UPDATE wfmc.process p
+		SET state = r.state, requester = nullif(r.requester, ''), seq = r.seq, hash = r.hash,
+			changed_at = CASE WHEN p.state = r.state THEN p.changed_at ELSE r.time END
+		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[])
+			AS r (root_id, id, state, requester, time, seq, hash)
+		WHERE p.root_id = r.root_id AND p.id = r.id`, processArgs(rows)...)
+}
+
+const (
+	processColumns = `p.id, coalesce(p.parent_id, '00000000-0000-0000-0000-000000000000'), d.id, d.version,
+		coalesce(p.key, ''), coalesce(p.requester, ''), p.state, p.created_at, p.changed_at`
+	processTables = `wfmc.process p JOIN wfmc.definition d ON d.serial = p.serial`
+)
+
+// scanProcess reads processColumns, and then the columns for more.
+func scanProcess(row pgx.CollectableRow, p *ProcessInfo, more ...any) error {
+	err := row.Scan(append([]any{(*[16]byte)(&p.ID), (*[16]byte)(&p.ParentID), &p.Definition, &p.Version,
+		&p.Key, &p.Requester, (*string)(&p.State), &p.CreatedAt, &p.ChangedAt}, more...)...)
+	p.CreatedAt, p.ChangedAt = p.CreatedAt.UTC(), p.ChangedAt.UTC()
+	return err
+}
+
+func rowToProcess(row pgx.CollectableRow) (p ProcessInfo, err error) {
+	err = scanProcess(row, &p)
+	return p, err
+}
+
+// Process reads one process.
+func (s Store) Process(ctx context.Context, id uuid.UUID) (ProcessInfo, bool, error) {
+	return first(list(ctx, s, byIndex, rowToProcess,
+		`SELECT `+processColumns+` FROM `+processTables+` WHERE p.root_id = $1 AND p.id = $2`, pgID(ids.Root(id)), pgID(id)))
+}
+
+// NotOpen returns those of the ids that are closed or unknown.
+func (s Store) NotOpen(ctx context.Context, processes []uuid.UUID) ([]uuid.UUID, error) {
+	return list(ctx, s, byIndex, pgx.RowTo[uuid.UUID], `
+		SELECT r.id FROM unnest($1::uuid[], $2::uuid[]) AS r (root_id, id)
+		LEFT JOIN wfmc.process p ON p.root_id = r.root_id AND p.id = r.id
+		WHERE p.state IS NULL OR p.state LIKE 'closed.%'`,
+		column(processes, func(id uuid.UUID) pgtype.UUID { return pgID(ids.Root(id)) }), column(processes, pgID))
+}
+
+// ProcessFilter selects processes. Zero fields select all.
+type ProcessFilter struct {
+	Definition, Requester, Key string
+	States                     []lifecycle.State
+	// From and Below bound the ids, and so the time at which the root was created.
+	From, Below uuid.UUID
+}
+
+// eachTime plans a statement anew for its arguments, which drops the
+// conditions that are switched off and picks the index for the others.
+const eachTime = `set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true)`
+
+const processFilter = `
+	($1 = '' OR p.serial = ANY (ARRAY(SELECT serial FROM wfmc.definition WHERE id = $1)))
+	AND ($2 = '' OR p.requester = $2)
+	AND ($3 = '' OR p.root_id = ANY (ARRAY(SELECT root_id FROM wfmc.start_key WHERE key = $3)) AND p.key = $3)
+	AND ($4::text[] IS NULL OR p.state = ANY ($4))
+	AND ($5::uuid IS NULL OR p.id >= $5)
+	AND ($6::uuid IS NULL OR p.id < $6)`
+
+func (f ProcessFilter) args(more ...any) []any {
+	var states []string
+	for _, state := range f.States {
+		states = append(states, string(state))
+	}
+	return append([]any{f.Definition, f.Requester, f.Key, states, pgID(f.From), pgID(f.Below)}, more...)
+}
+
+// Processes lists the newest processes that match.
+func (s Store) Processes(ctx context.Context, f ProcessFilter, limit int) ([]ProcessInfo, error) {
+	return list(ctx, s, eachTime, rowToProcess,
+		`SELECT `+processColumns+` FROM `+processTables+` WHERE `+processFilter+` ORDER BY p.id DESC LIMIT $7`, f.args(limit)...)
+}
+
+// CountProcesses counts the processes that match.
+func (s Store) CountProcesses(ctx context.Context, f ProcessFilter) (int, error) {
+	n, _, err := first(list(ctx, s, eachTime, pgx.RowTo[int], `SELECT count(*) FROM wfmc.process p WHERE `+processFilter, f.args()...))
+	return n, err
+}

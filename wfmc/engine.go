@@ -1,0 +1,177 @@
+package wfmc
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/wfmc-go/engine/internal/localpg"
+	"github.com/wfmc-go/engine/internal/poll"
+	"github.com/wfmc-go/engine/sql"
+)
+
+// Engine is one node of the process engine. It is safe for concurrent use, and
+// any number of engines may share a database.
+type Engine struct {
+	node *node
+	// store is the node's, or joins a caller's transaction.
+	store sql.Store
+}
+
+// node is what an Engine and its transaction-bound handles share. All of it is
+// a cache of the database, or work that another node can take over.
+type node struct {
+	id      string
+	config  Config
+	pool    *pgxpool.Pool
+	private *localpg.Server
+	store   sql.Store
+	clock   clock
+	catalog catalog
+
+	// taking ends when Close begins, and alive when it stops waiting.
+	taking, alive    context.Context
+	stopTaking, kill context.CancelFunc
+	takers, keepers  sync.WaitGroup
+	closeOnce        sync.Once
+
+	commits chan *submission
+	// alone bounds the connections that commits outside a group may hold.
+	alone chan struct{}
+
+	handlers atomic.Pointer[map[string]*handler]
+	// attempts counts those that are begun and whose outcome is not yet stored.
+	attempts           atomic.Int64
+	workPace, waitPace *poll.Pace
+
+	mu         sync.Mutex
+	instances  map[uuid.UUID]*instance
+	resting    restingTrees
+	waiters    map[uuid.UUID][]chan *Process
+	deliveries map[*poll.Pace]string
+}
+
+// Open connects, brings the schema up to date, and starts the node. The context
+// bounds only the opening; the node runs until [Engine.Close].
+func Open(ctx context.Context, config Config) (*Engine, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	n := &node{
+		id:         rand.Text()[:10],
+		config:     config,
+		commits:    make(chan *submission, 4*maxGroup),
+		alone:      make(chan struct{}, 4),
+		workPace:   poll.New(),
+		waitPace:   poll.New(),
+		instances:  map[uuid.UUID]*instance{},
+		waiters:    map[uuid.UUID][]chan *Process{},
+		deliveries: map[*poll.Pace]string{},
+	}
+	n.handlers.Store(&map[string]*handler{})
+	if err := n.connect(ctx); err != nil {
+		return nil, errors.Join(err, n.disconnect())
+	}
+	n.alive, n.kill = context.WithCancel(context.Background())
+	n.taking, n.stopTaking = context.WithCancel(n.alive)
+	for range committers {
+		n.keepers.Go(n.commitGroups)
+	}
+	n.keepers.Go(n.keepLease)
+	n.keepers.Go(n.watchAttempts)
+	n.keepers.Go(n.watchWaiters)
+	n.takers.Go(n.takeWork)
+	n.takers.Go(n.recoverLostWork)
+	return &Engine{node: n, store: n.store}, nil
+}
+
+func (n *node) connect(ctx context.Context) error {
+	poolConfig, private, err := n.config.database(ctx)
+	if n.private = private; err != nil {
+		return err
+	}
+	if n.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig); err != nil {
+		return err
+	}
+	n.store = sql.New(n.pool, n.config.Schema)
+	if err := n.store.Migrate(ctx); err != nil {
+		return fmt.Errorf("opening the database: %w", err)
+	}
+	return n.heartbeat(ctx)
+}
+
+func (n *node) disconnect() error {
+	if n.pool != nil {
+		n.pool.Close()
+	}
+	if n.private != nil {
+		return n.private.Close()
+	}
+	return nil
+}
+
+// Close takes no more work, lets the steps in flight finish and stores their
+// outcomes. If ctx ends first, it ends the handlers' contexts and returns ctx's
+// error; their steps then run again, on another node or after a restart.
+func (e *Engine) Close(ctx context.Context) (err error) {
+	n := e.node
+	n.closeOnce.Do(func() {
+		// Under the lock, so that nothing joins a group that is being waited for.
+		n.locked(n.stopTaking)
+		for n.attempts.Load() > 0 && err == nil {
+			if !poll.Sleep(ctx.Done(), time.Millisecond) {
+				err = ctx.Err()
+			}
+		}
+		stopped := make(chan struct{})
+		go func() { n.takers.Wait(); close(stopped) }()
+		select {
+		case <-stopped:
+		case <-ctx.Done():
+		}
+		n.locked(n.kill)
+		n.keepers.Wait()
+
+		// Without this, others take over when the lease runs out.
+		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		n.warn(leaving, "the node's lease could not be ended", n.store.Leave(leaving, n.id))
+		err = errors.Join(err, n.disconnect())
+	})
+	return err
+}
+
+// WithTx returns a handle whose commands and queries are part of tx, which must
+// be on the engine's database. If tx rolls back, nothing has happened. A refusal
+// leaves tx usable. Until tx ends, other commands on the same process wait for it.
+func (e *Engine) WithTx(tx pgx.Tx) *Engine {
+	return &Engine{node: e.node, store: e.node.store.In(tx)}
+}
+
+// DatabaseURL returns the address of the engine's database, password included,
+// so that a program can reach the private PostgreSQL too.
+func (e *Engine) DatabaseURL() string { return e.node.pool.Config().ConnString() }
+
+func (n *node) locked(f func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	f()
+}
+
+// warn logs the error of a background loop, unless the loop is being stopped.
+func (n *node) warn(ctx context.Context, message string, err error) {
+	if err != nil && ctx.Err() == nil {
+		n.config.Logger.Warn(message, "error", err)
+	}
+}
+
+var errClosed = ErrUnavailable.Errorf("the engine is closed")

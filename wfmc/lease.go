@@ -1,0 +1,105 @@
+package wfmc
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/wfmc-go/engine/activity"
+	"github.com/wfmc-go/engine/internal/poll"
+	"github.com/wfmc-go/engine/process"
+	"github.com/wfmc-go/engine/sql"
+)
+
+// clock is the database's time: its last reading, plus the time since then on
+// this machine's monotonic clock.
+type clock struct{ last atomic.Pointer[reading] }
+
+type reading struct {
+	database, local time.Time
+	// since is when the present run of heartbeats without a gap began.
+	since time.Time
+}
+
+func (n *node) now() time.Time {
+	if n.config.Now != nil {
+		return n.config.Now().UTC().Truncate(time.Microsecond)
+	}
+	r := n.clock.last.Load()
+	return r.database.Add(time.Since(r.local)).UTC().Truncate(time.Microsecond)
+}
+
+func (n *node) heartbeat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, max(n.config.Lease/2, time.Second))
+	defer cancel()
+	database, err := n.store.Heartbeat(ctx, n.id, n.config.Lease)
+	if err != nil {
+		return err
+	}
+	r := &reading{database: database, local: time.Now()}
+	if last := n.clock.last.Load(); last != nil {
+		if r.since = last.since; r.local.Sub(last.local) > n.config.Lease/2 {
+			r.since = r.local
+		}
+	}
+	n.clock.last.Store(r)
+	return nil
+}
+
+func (n *node) keepLease() {
+	for poll.Sleep(n.alive.Done(), n.config.Lease/5) {
+		n.warn(n.alive, "the node's lease could not be renewed", n.heartbeat(n.alive))
+	}
+}
+
+// inTouch reports whether this node has reached the database for long enough to
+// judge others. After an outage, every node looks dead until its next heartbeat.
+func (n *node) inTouch() bool {
+	r := n.clock.last.Load()
+	return time.Since(r.local) < n.config.Lease/2 && time.Since(r.since) > n.config.Lease/2
+}
+
+// recoverLostWork fails the attempts of nodes whose lease has run out. If such a
+// node is only frozen, its reports are refused as stale when it thaws.
+func (n *node) recoverLostWork() {
+	const page = 1000
+	for wait := time.Duration(0); poll.Sleep(n.taking.Done(), wait); {
+		if wait = n.config.Lease / 10; !n.inTouch() {
+			continue
+		}
+		lost, err := n.store.LostLeases(n.taking, n.id, page)
+		n.warn(n.taking, "lost work could not be listed", err)
+		var recovered atomic.Int64
+		var all sync.WaitGroup
+		for _, lease := range lost {
+			all.Go(func() {
+				err := n.call(n.taking, lease.Root, &request{do: n.failLost(lease)})
+				if n.warn(n.taking, "lost work could not be recovered", err); err == nil {
+					recovered.Add(1)
+				}
+			})
+		}
+		if all.Wait(); recovered.Load() == page {
+			wait = 0
+		}
+	}
+}
+
+func (n *node) failLost(lease sql.LeaseRow) action {
+	return func(t *tree, env process.Env) error {
+		for _, x := range t.Open() {
+			if x.Node != lease.Node {
+				continue
+			}
+			fail := process.Fail{ID: x.ID(), Attempt: x.Attempt, Failure: activity.Failure{Message: "the engine node that ran it was lost"}}
+			if h := n.handler(x.Work().Application); h != nil {
+				fail.Retry = h.Retry
+			}
+			if err := t.Apply(fail, env); err != nil && ErrorCode(err) == "" {
+				return err
+			}
+		}
+		return nil
+	}
+}

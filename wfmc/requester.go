@@ -1,0 +1,153 @@
+package wfmc
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/internal/poll"
+	"github.com/wfmc-go/engine/requester"
+	"github.com/wfmc-go/engine/sql"
+)
+
+// Requester is a WfRequester: a stored name for whom processes, its performers,
+// are started, and that hears how they end. Its notifications are kept until
+// they are acknowledged, however long it is away.
+type Requester struct {
+	engine *Engine
+	name   string
+}
+
+// RegisterRequester stores a requester, unless it is there, and returns it.
+func (e *Engine) RegisterRequester(ctx context.Context, name string) (*Requester, error) {
+	if err := checkName("requester", name); err != nil {
+		return nil, err
+	}
+	if err := e.store.AddRequester(ctx, name, e.node.now()); err != nil {
+		return nil, unavailable(err)
+	}
+	return &Requester{engine: e, name: name}, nil
+}
+
+// Requester returns a requester that is registered.
+func (e *Engine) Requester(ctx context.Context, name string) (*Requester, error) {
+	if err := new(view).requester(ctx, e.store, name); err != nil {
+		return nil, err
+	}
+	return &Requester{engine: e, name: name}, nil
+}
+
+// Name returns the name to give in a [Request].
+func (r *Requester) Name() string { return r.name }
+
+// CountPerformers counts the requester's processes, open and closed.
+func (r *Requester) CountPerformers(ctx context.Context) (int, error) {
+	return r.engine.CountProcesses(ctx, Filter{Requester: r.name})
+}
+
+// Performers lists the requester's processes, newest first.
+func (r *Requester) Performers(ctx context.Context, page Page) (List[Process], error) {
+	return r.engine.Processes(ctx, Filter{Requester: r.name}, page)
+}
+
+// HasPerformer reports whether the process is one of the requester's.
+func (r *Requester) HasPerformer(ctx context.Context, id uuid.UUID) (bool, error) {
+	info, found, err := r.engine.store.Process(ctx, id)
+	return found && info.Requester == r.name, unavailable(err)
+}
+
+// Receive gives the requester's notifications to a receiver until ctx ends or
+// the engine closes, and then returns nil. Each comes at least once, in order per
+// process. If several programs receive for one requester, they share the events.
+func (r *Requester) Receive(ctx context.Context, receive requester.Receiver) error {
+	return r.deliver(ctx, 256, receive)
+}
+
+// TxReceiver applies an event inside the transaction that acknowledges it.
+type TxReceiver func(ctx context.Context, tx pgx.Tx, event audit.Event) error
+
+// ReceiveTx is [Requester.Receive] for an effect in the engine's database, which
+// then happens exactly once. It opens up to four connections of its own, so that
+// a receiver that hangs delays no other.
+func (r *Requester) ReceiveTx(ctx context.Context, apply TxReceiver) error {
+	n := r.engine.node
+	config := n.pool.Config()
+	config.MaxConns, config.MinConns = 4, 0
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	own := &Requester{name: r.name, engine: &Engine{node: n, store: sql.New(pool, n.config.Schema)}}
+	return r.deliver(ctx, 32, func(ctx context.Context, event audit.Event) error {
+		err := own.ReceiveEvent(ctx, event, apply)
+		if errors.Is(err, ErrInvalidPerformer) {
+			if still, checkErr := own.HasPerformer(ctx, event.ProcessID); checkErr == nil && !still {
+				return nil // handed over meanwhile, and the event with it
+			}
+		}
+		return err
+	})
+}
+
+// ReceiveEvent is the standard's receive_event: it acknowledges one event and,
+// in the same transaction, calls apply unless that is nil. For an event that is
+// already acknowledged it does nothing. An event from a process that is not the
+// requester's performer is [ErrInvalidPerformer].
+func (r *Requester) ReceiveEvent(ctx context.Context, event audit.Event, apply TxReceiver) error {
+	return r.engine.store.Transact(ctx, func(store sql.Store, tx pgx.Tx) error {
+		pending, err := store.Outbox(r.name).Acknowledge(ctx, []*audit.Event{&event})
+		switch {
+		case err != nil:
+			return unavailable(err)
+		case pending > 0 && apply != nil:
+			return apply(ctx, tx, event)
+		case pending > 0:
+			return nil
+		}
+		info, found, err := store.Process(ctx, event.ProcessID)
+		if err == nil && (!found || info.Requester != r.name) {
+			return ErrInvalidPerformer.Errorf("process %s is not a performer of requester %q", event.ProcessID, r.name)
+		}
+		return unavailable(err)
+	})
+}
+
+func (r *Requester) deliver(ctx context.Context, width int, receive requester.Receiver) error {
+	n, pace := r.engine.node, poll.New()
+	n.mu.Lock()
+	if n.taking.Err() != nil {
+		n.mu.Unlock()
+		return nil
+	}
+	n.takers.Add(1)
+	n.deliveries[pace] = r.name
+	n.mu.Unlock()
+	defer n.takers.Done()
+	defer n.locked(func() { delete(n.deliveries, pace) })
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.taking, cancel)()
+	delivery := requester.Delivery{
+		Outbox: n.store.Outbox(r.name), Receiver: receive, Width: width, Lease: n.config.Lease,
+		Pace: pace, Now: n.now, Logger: n.config.Logger.With("requester", r.name),
+	}
+	delivery.Run(ctx)
+	return nil
+}
+
+// nudgeDeliveries wakes this node's deliveries to one requester, or to all.
+func (n *node) nudgeDeliveries(requester string) {
+	n.locked(func() {
+		for pace, name := range n.deliveries {
+			if requester == "" || name == requester {
+				pace.Nudge()
+			}
+		}
+	})
+}

@@ -1,0 +1,203 @@
+package wfmc
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/process"
+	"github.com/wfmc-go/engine/sql"
+)
+
+// tree is the kernel's tree with its place in the store.
+type tree struct {
+	*process.Tree
+	root    sql.ProcessInfo
+	version int64
+	time    time.Time
+	// heads has the end of each open process's chain, by its number.
+	heads map[uint32]audit.Head
+
+	// key is stored with the first commit.
+	key *sql.StartKey
+	// wanted is the work that this node is to claim in the next commit.
+	wanted []uuid.UUID
+
+	snapshotBytes, tailBytes, tailRows int
+}
+
+func newTree(id uuid.UUID) *tree {
+	return &tree{Tree: process.New(id), heads: map[uint32]audit.Head{}}
+}
+
+func (n *node) load(ctx context.Context, store sql.Store, root uuid.UUID) (*tree, error) {
+	stored, found, err := store.LoadTree(ctx, root)
+	switch {
+	case err != nil:
+		return nil, err
+	case !found:
+		return nil, ErrNotFound.Errorf("there is no process %s", root)
+	case stored.Root.State.Closed():
+		return &tree{Tree: process.Closed(root, stored.Root.State), root: stored.Root}, nil
+	}
+	t := &tree{root: stored.Root, version: stored.Snapshot.Version, heads: stored.Snapshot.Heads, snapshotBytes: len(stored.Snapshot.State)}
+	restorer, err := t.replay(stored)
+	if err != nil {
+		return nil, err
+	}
+	if t.Tree, err = restorer.Tree(root, n.library(ctx, store)); err != nil {
+		return nil, err
+	}
+	for number := range t.heads {
+		if t.Find(ids.Member(root, number)) == nil {
+			delete(t.heads, number)
+		}
+	}
+	return t, nil
+}
+
+func (t *tree) replay(stored sql.StoredTree) (*process.Restorer, error) {
+	restorer := process.NewRestorer()
+	if t.heads == nil {
+		t.heads = map[uint32]audit.Head{}
+	} else if err := restorer.Patch(stored.Snapshot.State); err != nil {
+		return nil, err
+	}
+	for _, row := range stored.Tail {
+		events, err := row.Decode()
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", process.ErrDamaged, err)
+		}
+		if len(events) > 0 {
+			restorer.Events(row.ProcessID, events)
+			t.heads[ids.Number(row.ProcessID)] = row.Head
+		}
+		if len(row.Patch) > 0 {
+			if err := restorer.Patch(row.Patch); err != nil {
+				return nil, err
+			}
+		}
+		t.count(row)
+	}
+	return restorer, nil
+}
+
+func (t *tree) count(row sql.HistoryRow) {
+	t.version, t.time = row.Version, row.Time
+	t.tailRows++
+	t.tailBytes += len(row.Events) + len(row.Patch)
+}
+
+// at keeps a tree's history in order of time even if nodes' clocks differ a little.
+func (t *tree) at(now time.Time) time.Time {
+	if now.Before(t.time) {
+		return t.time.UTC()
+	}
+	return now
+}
+
+// seal turns what commands have done into the rows that store it. It returns
+// nil if they did nothing.
+func (t *tree) seal(now time.Time) (*sql.Commit, error) {
+	change := t.Flush()
+	if change.Empty() {
+		return nil, nil
+	}
+	c := &sql.Commit{Root: t.ID(), Key: t.key}
+	t.key = nil
+	for _, history := range change.Histories {
+		if err := t.addHistory(c, history, now); err != nil {
+			return nil, err
+		}
+	}
+	if len(c.History) == 0 {
+		empty := audit.Record{ProcessID: c.Root, Time: now, Events: []byte("[]")}
+		c.History = append(c.History, sql.HistoryRow{Record: empty, Version: t.version + 1, FirstSeq: 1})
+	}
+	var err error
+	if c.History[len(c.History)-1].Patch, err = change.Patch(); err != nil {
+		return nil, err
+	}
+	for _, row := range c.History {
+		t.count(row)
+	}
+	addQueues(c, change, now)
+	return c, t.addSnapshot(c)
+}
+
+func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time) error {
+	p, events := history.Process, history.Events
+	record, err := audit.NewRecord(p.ID(), now, t.heads[p.Number], events)
+	if err != nil {
+		return err
+	}
+	version := t.version + int64(len(c.History)) + 1
+	c.History = append(c.History, sql.HistoryRow{Record: record, Version: version, FirstSeq: events[0].Seq})
+	if t.heads[p.Number] = record.Head; p.State.Closed() {
+		delete(t.heads, p.Number)
+	}
+
+	changed := !p.Busy()
+	for i := range events {
+		switch e := &events[i]; {
+		case e.Type == audit.ProcessRequesterChanged:
+			c.HandedTo, changed = p.Requester, true
+		case p.Requester != "" && e.Notifies():
+			c.Notifications = append(c.Notifications, sql.NotificationRow{Root: c.Root, Seq: e.Seq, Version: version, Requester: p.Requester, Due: now})
+		}
+		changed = changed || events[i].Type == audit.ProcessStateChanged
+	}
+	row := sql.ProcessRow{ID: p.ID(), Serial: p.Serial, Requester: p.Requester, Key: events[0].Key, State: p.State, Time: now, Head: record.Head}
+	if caller := p.Caller(); caller != nil {
+		row.ParentID = caller.ID()
+	} else if t.root.Requester = p.Requester; t.root.State != p.State {
+		t.root.State, t.root.ChangedAt = p.State, now
+	}
+	switch {
+	case events[0].Type == audit.ProcessCreated:
+		c.Created = append(c.Created, row)
+	case changed:
+		c.Updated = append(c.Updated, row)
+	}
+	return nil
+}
+
+func addQueues(c *sql.Commit, change process.Change, now time.Time) {
+	for _, x := range change.Queued {
+		wait, due := x.Wait(), now
+		if wait.Due != 0 {
+			due = time.UnixMicro(wait.Due)
+		}
+		c.Queued = append(c.Queued, sql.WaitRow{ID: x.ID(), Kind: wait.Kind, Name: wait.Name, Due: due})
+	}
+	for _, x := range change.Dequeued {
+		c.Dequeued = append(c.Dequeued, x.ID())
+	}
+	for _, node := range change.Leased {
+		c.Leased = append(c.Leased, sql.LeaseRow{Root: c.Root, Node: node})
+	}
+	for _, node := range change.Released {
+		c.Released = append(c.Released, sql.LeaseRow{Root: c.Root, Node: node})
+	}
+}
+
+// addSnapshot writes one when the history since the last outweighs it. So
+// snapshots at most double what is written, and a load reads at most twice the
+// state, whatever its size.
+func (t *tree) addSnapshot(c *sql.Commit) error {
+	if t.root.State.Closed() {
+		c.DropSnapshot = t.snapshotBytes > 0
+		return nil
+	}
+	if t.tailRows < 64 || t.tailBytes < t.snapshotBytes {
+		return nil
+	}
+	state, err := t.Snapshot()
+	c.Snapshot = &sql.Snapshot{Version: t.version, Heads: t.heads, State: state}
+	t.snapshotBytes, t.tailBytes, t.tailRows = len(state), 0, 0
+	return err
+}
