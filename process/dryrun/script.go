@@ -1,0 +1,198 @@
+package dryrun
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/activity"
+	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/process"
+)
+
+// Script answers for people and applications. It counts the passes through
+// each activity, so it serves one run.
+type Script struct {
+	byID, byName map[string][]Question
+
+	answers map[place][]Answer
+	passes  map[place]int
+	// current is the pass of each instance that has steps left.
+	current map[uuid.UUID]int
+}
+
+// Question is a step, or a choice, at which an instance of an activity waits.
+type Question struct {
+	ID       uuid.UUID
+	Process  *definition.Process
+	Activity *definition.Activity
+	Step     int
+}
+
+// place names an activity, whether its graph was read from a file or a store.
+type place struct{ process, activity string }
+
+func (q Question) place() place { return place{q.Process.ID, q.Activity.ID} }
+
+// Choices returns the transitions among which the answer must pick. The choice
+// comes with an activity's last step.
+func (q Question) Choices() []*definition.Transition {
+	if q.Activity.Split != definition.SplitChoice || !q.Last() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(q.Activity.Outgoing), func(t *definition.Transition) bool {
+		return t.Kind != definition.Normal && t.Kind != definition.Otherwise
+	})
+}
+
+// Last reports whether the answer ends the activity.
+func (q Question) Last() bool { return q.Step+1 >= len(q.Activity.Steps) }
+
+// Answer is a result or, if Failure is set, an exception.
+type Answer struct {
+	Result  data.Values
+	Failure *activity.Failure
+}
+
+// NewScript returns an empty script for the activities of the processes.
+func NewScript(processes []*definition.Process) *Script {
+	s := &Script{
+		byID:    map[string][]Question{},
+		byName:  map[string][]Question{},
+		answers: map[place][]Answer{},
+		passes:  map[place]int{},
+		current: map[uuid.UUID]int{},
+	}
+	for _, p := range processes {
+		for _, a := range p.Activities {
+			q := Question{Process: p, Activity: a}
+			s.byID[a.ID] = append(s.byID[a.ID], q)
+			if name := fold(a.Name); name != "" {
+				s.byName[name] = append(s.byName[name], q)
+			}
+		}
+	}
+	return s
+}
+
+// fold lets a name be typed without the line breaks that it has in a diagram.
+func fold(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+
+// Add appends the answer for an activity's next pass. The activity is given by
+// its id, which stands for that id in every process, or by a name that only one has.
+func (s *Script) Add(idOrName string, answer Answer) error {
+	found := s.byID[idOrName]
+	if found == nil {
+		found = s.byName[fold(idOrName)]
+		if len(found) > 1 {
+			return fmt.Errorf("%d activities are named %q; use an id: %s", len(found), idOrName, idsOf(found))
+		}
+	}
+	if found == nil {
+		return fmt.Errorf("there is no activity %q in the process or its sub-flows", idOrName)
+	}
+	added := false
+	for _, q := range found {
+		if a := q.Activity; len(a.Steps) > 0 || a.Split == definition.SplitChoice && answer.Failure == nil {
+			fitted := Answer{Result: AsTested(q.Process, answer.Result), Failure: answer.Failure}
+			s.answers[q.place()], added = append(s.answers[q.place()], fitted), true
+		}
+	}
+	if !added {
+		return fmt.Errorf("activity %q is a route or a sub-flow, with no task or application to answer for", idOrName)
+	}
+	return nil
+}
+
+// AsTested settles what a person meant by a number for a variable with no type.
+// It is text if a condition on that variable alone has the same digits in quotes, as
+// in code.equals("2"), which the number would never meet.
+func AsTested(p *definition.Process, typed data.Values) data.Values {
+	values := maps.Clone(typed)
+	for name, v := range typed {
+		if field := p.Field(name); field == nil || field.Type.Kind != data.Any || v.Kind() != data.Decimal {
+			continue
+		}
+		if slices.ContainsFunc(p.Transitions, func(t *definition.Transition) bool { return quotes(t, name, v.String()) }) {
+			values[name] = data.Text(v.String())
+		}
+	}
+	return values
+}
+
+func quotes(t *definition.Transition, variable, digits string) bool {
+	if t.Condition == nil || !slices.Equal(t.Condition.Names(), []string{variable}) {
+		return false
+	}
+	source := t.Condition.String()
+	return strings.Contains(source, `"`+digits+`"`) || strings.Contains(source, "'"+digits+"'")
+}
+
+func idsOf(questions []Question) string {
+	var list []string
+	for _, q := range questions {
+		list = append(list, q.Activity.ID)
+	}
+	return strings.Join(list, ", ")
+}
+
+// Covers reports whether an answer was added for the activity.
+func (s *Script) Covers(q Question) bool { return len(s.answers[q.place()]) > 0 }
+
+// Repeats returns how many passes through the activity have gone beyond its answers.
+func (s *Script) Repeats(q Question) int {
+	return max(0, s.passes[q.place()]-len(s.answers[q.place()]))
+}
+
+// Answer must be called once for each step. An activity's answers serve its
+// passes in order and the last repeats; with none, the result is empty. A
+// choice that is not given takes the transitions in turn, so that a walk of
+// choices leaves every loop that has a way out.
+func (s *Script) Answer(q Question) Answer {
+	pass, begun := s.current[q.ID]
+	if !begun {
+		pass = s.passes[q.place()]
+		s.passes[q.place()]++
+	}
+	var answer Answer
+	if answers := s.answers[q.place()]; len(answers) > 0 {
+		answer = answers[min(pass, len(answers)-1)]
+	}
+	delete(s.current, q.ID)
+	if answer.Failure != nil {
+		return answer
+	}
+	if !q.Last() {
+		s.current[q.ID] = pass
+	}
+	result := q.share(answer.Result)
+	if choices := q.Choices(); len(choices) > 0 && result[process.ChoiceName].IsZero() {
+		result[process.ChoiceName] = data.Text(choices[pass%len(choices)].ID)
+	}
+	return Answer{Result: result}
+}
+
+// share returns the part of a whole pass's result that belongs to this step:
+// its own outputs and, for the last step, what is no step's output.
+func (q Question) share(whole data.Values) data.Values {
+	steps, part := q.Activity.Steps, data.Values{}
+	for name, v := range whole {
+		owns := func(step definition.Step) bool { return gives(step, name) }
+		if q.Step < len(steps) && owns(steps[q.Step]) || q.Last() && !slices.ContainsFunc(steps, owns) {
+			part[name] = v
+		}
+	}
+	return part
+}
+
+// gives reports whether name is an output of the step, or the variable of one.
+func gives(step definition.Step, name string) bool {
+	return slices.ContainsFunc(step.Parameters, func(p definition.Parameter) bool {
+		variable, plain := p.Actual.Variable()
+		return p.Mode.IsOut() && plain && (p.Name == name || variable == name)
+	})
+}
