@@ -162,7 +162,7 @@ func (d *demo) abortOne(ctx context.Context) error {
 	}
 	code := wfmc.ErrorCode(d.approve(ctx, task))
 	if code != string(wfmc.ErrCannotComplete) {
-		return fmt.Errorf("approving an aborted order gave %q, not %s", code, wfmc.ErrCannotComplete)
+		return fmt.Errorf("approving an aborted order gave %q, not CannotComplete", code)
 	}
 	d.say("sales", "approves it too late, and is refused with "+code)
 	return nil

@@ -22,11 +22,11 @@ type printer struct{ w io.Writer }
 
 // printf prints no line end.
 func (p printer) printf(format string, args ...any) {
-	io.WriteString(p.w, escape(fmt.Sprintf(format, args...)))
+	fmt.Fprint(p.w, escape(fmt.Sprintf(format, args...)))
 }
 
 func (p printer) linef(format string, args ...any) {
-	io.WriteString(p.w, escape(strings.TrimRight(fmt.Sprintf(format, args...), " "))+"\n")
+	fmt.Fprint(p.w, escape(strings.TrimRight(fmt.Sprintf(format, args...), " "))+"\n")
 }
 
 // error indents the further lines of a message, such as a list of problems.
