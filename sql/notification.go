@@ -104,15 +104,18 @@ func (o Outbox) Acknowledge(ctx context.Context, events []*audit.Event) (int64, 
 }
 
 // Postpone implements [requester.Outbox]. A process's later notifications wait
-// too, so that a claim need not step over them.
+// too, so that a claim need not step over them. One that a receiver's transaction
+// holds is passed over: that hides it already, and the receiver may hang.
 func (o Outbox) Postpone(ctx context.Context, events []*audit.Event, until time.Time, failure string) error {
 	_, err := o.store.exec(ctx, hinting, `
+		WITH picked AS MATERIALIZED (
+			SELECT n.root_id, n.seq, n.seq = r.seq AND $5 <> '' AS failed
+			FROM wfmc.notification n, unnest($2::uuid[], $3::bigint[]) AS r (root_id, seq)
+			WHERE n.root_id = r.root_id AND (n.seq = r.seq OR n.seq > r.seq AND $5 <> '') AND n.requester || '' = $1
+			FOR UPDATE OF n SKIP LOCKED)
 		UPDATE wfmc.notification n
-		SET due = $4,
-			failures = failures + (n.seq = r.seq AND $5 <> '')::int,
-			last_error = CASE WHEN n.seq = r.seq AND $5 <> '' THEN $5 ELSE last_error END
-		FROM unnest($2::uuid[], $3::bigint[]) AS r (root_id, seq)
-		WHERE n.root_id = r.root_id AND (n.seq = r.seq OR n.seq > r.seq AND $5 <> '') AND n.requester || '' = $1`,
+		SET due = $4, failures = failures + failed::int, last_error = CASE WHEN failed THEN $5 ELSE last_error END
+		FROM picked WHERE n.root_id = picked.root_id AND n.seq = picked.seq`,
 		o.args(events, until, failure)...)
 	return err
 }

@@ -161,6 +161,20 @@ func Transient(err error) bool {
 	return false
 }
 
+// InDoubt reports whether a transaction that gave an error may have committed:
+// the server did not say that it rolled back.
+func InDoubt(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	// A pooler answers in class 08 when it has lost the server.
+	return err != nil && (!ok || pgErr.SeverityUnlocalized != "ERROR" || strings.HasPrefix(pgErr.Code, "08"))
+}
+
+// Blocked reports whether a transaction rolled back because another held a lock.
+func Blocked(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (pgErr.Code == "55P03" || pgErr.Code == "40P01")
+}
+
 // pgID spares pgx the detour through uuid.UUID's text form. Nil becomes NULL.
 func pgID(id uuid.UUID) pgtype.UUID { return pgtype.UUID{Bytes: id, Valid: id != uuid.Nil} }
 

@@ -22,6 +22,14 @@ const (
 type submission struct {
 	commit *sql.Commit
 	done   chan error
+	// inDoubt says that a try may have been stored although it gave an error.
+	inDoubt bool
+}
+
+// tried notes how a try went, and returns its error.
+func (s *submission) tried(err error) error {
+	s.inDoubt = s.inDoubt || sql.InDoubt(err)
+	return err
 }
 
 // commit stores c with whatever else is waiting. It returns once c's fate is
@@ -45,7 +53,7 @@ func (n *node) commit(c *sql.Commit, slow func(cause error)) error {
 	// Alone, a bad or blocked commit holds up no other.
 	began := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, poll.Longest) {
-		if err = n.commitAlone(c, errors.Is(err, errLost)); err == nil || errors.Is(err, errLost) || !sql.Transient(err) {
+		if err = n.commitAlone(s, errors.Is(err, errLost)); err == nil || errors.Is(err, errLost) || !sql.Transient(err) {
 			return err
 		}
 		if time.Since(began) > patience {
@@ -57,16 +65,22 @@ func (n *node) commit(c *sql.Commit, slow func(cause error)) error {
 	}
 }
 
-func (n *node) commitAlone(c *sql.Commit, lost bool) error {
+func (n *node) commitAlone(s *submission, lost bool) error {
+	if lost && !s.inDoubt {
+		return errLost
+	}
 	n.alone <- struct{}{}
 	defer func() { <-n.alone }()
 	if !lost {
-		if won, err := n.store.WriteWinners(n.alive, []*sql.Commit{c}); err != nil || len(won) > 0 {
-			return err
+		if won, err := n.store.WriteWinners(n.alive, []*sql.Commit{s.commit}); err != nil || len(won) > 0 {
+			return s.tried(err)
 		}
 	}
+	if !s.inDoubt {
+		return errLost
+	}
 	// The winner may be an earlier try of this commit, whose reply was lost.
-	if stored, err := n.store.Has(n.alive, c); err != nil || stored {
+	if stored, err := n.store.Has(n.alive, s.commit); err != nil || stored {
 		return err
 	}
 	return errLost
@@ -86,10 +100,13 @@ func (n *node) commitGroups() {
 			commits[i] = s.commit
 		}
 		if time.Now().After(carefulUntil) {
-			if n.store.Write(n.alive, commits) == nil {
-				for _, s := range group {
+			err := n.store.Write(n.alive, commits)
+			for _, s := range group {
+				if s.tried(err) == nil {
 					s.done <- nil
 				}
+			}
+			if err == nil {
 				continue
 			}
 		}
@@ -102,7 +119,7 @@ func (n *node) commitGroups() {
 			if err == nil && !slices.Contains(won, s.commit) {
 				s.done <- errLost
 			} else {
-				s.done <- err
+				s.done <- s.tried(err)
 			}
 		}
 	}

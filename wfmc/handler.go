@@ -52,6 +52,11 @@ func Handle[In, Out any](e *Engine, application string, f func(context.Context, 
 // Bind is [Handle] for a handler that takes and returns untyped values. It
 // replaces an earlier one. Work that waits for the application is taken up.
 func (e *Engine) Bind(application string, run activity.Handler, options *HandlerOptions) {
+	// No definition can name it, and it would fail the claims of every handler.
+	if err := checkName("application", application); err != nil {
+		e.node.config.Logger.Error("a handler was not bound", "error", err)
+		return
+	}
 	h := &handler{application: application, run: run}
 	if options != nil {
 		h.HandlerOptions = *options

@@ -83,6 +83,8 @@ func (n *node) submit(root uuid.UUID, r *request) {
 	}
 }
 
+func (r *request) abandoned() bool { return r.ctx != nil && r.ctx.Err() != nil }
+
 // answer gives the first answer only.
 func (r *request) answer(err error) {
 	select {

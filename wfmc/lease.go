@@ -80,7 +80,8 @@ func (n *node) recoverLostWork() {
 				}
 			})
 		}
-		if all.Wait(); recovered.Load() == page {
+		// A caller's transaction may be holding one tree, which must not delay the next search.
+		if waitBriefly(&all); recovered.Load() == page {
 			wait = 0
 		}
 	}

@@ -64,7 +64,7 @@ func (r *Requester) HasPerformer(ctx context.Context, id uuid.UUID) (bool, error
 // the engine closes, and then returns nil. Each comes at least once, in order per
 // process. If several programs receive for one requester, they share the events.
 func (r *Requester) Receive(ctx context.Context, receive requester.Receiver) error {
-	return r.deliver(ctx, 256, receive)
+	return r.deliver(ctx, r.engine.node.store.Outbox(r.name), 256, receive)
 }
 
 // TxReceiver applies an event inside the transaction that acknowledges it.
@@ -83,7 +83,7 @@ func (r *Requester) ReceiveTx(ctx context.Context, apply TxReceiver) error {
 	}
 	defer pool.Close()
 	own := &Requester{name: r.name, engine: &Engine{node: n, store: sql.New(pool, n.config.Schema)}}
-	return r.deliver(ctx, 32, func(ctx context.Context, event audit.Event) error {
+	return r.deliver(ctx, selfAcknowledged{n.store.Outbox(r.name)}, 32, func(ctx context.Context, event audit.Event) error {
 		err := own.ReceiveEvent(ctx, event, apply)
 		if errors.Is(err, ErrInvalidPerformer) {
 			if still, checkErr := own.HasPerformer(ctx, event.ProcessID); checkErr == nil && !still {
@@ -93,6 +93,12 @@ func (r *Requester) ReceiveTx(ctx context.Context, apply TxReceiver) error {
 		return err
 	})
 }
+
+// selfAcknowledged is an outbox whose receiver acknowledges. Doing so again would
+// drop an event that was handed over, passed by, and handed back.
+type selfAcknowledged struct{ sql.Outbox }
+
+func (selfAcknowledged) Acknowledge(context.Context, []*audit.Event) (int64, error) { return 0, nil }
 
 // ReceiveEvent is the standard's receive_event: it acknowledges one event and,
 // in the same transaction, calls apply unless that is nil. For an event that is
@@ -117,7 +123,7 @@ func (r *Requester) ReceiveEvent(ctx context.Context, event audit.Event, apply T
 	})
 }
 
-func (r *Requester) deliver(ctx context.Context, width int, receive requester.Receiver) error {
+func (r *Requester) deliver(ctx context.Context, outbox requester.Outbox, width int, receive requester.Receiver) error {
 	n, pace := r.engine.node, poll.New()
 	n.mu.Lock()
 	if n.taking.Err() != nil {
@@ -134,7 +140,7 @@ func (r *Requester) deliver(ctx context.Context, width int, receive requester.Re
 	defer cancel()
 	defer context.AfterFunc(n.taking, cancel)()
 	delivery := requester.Delivery{
-		Outbox: n.store.Outbox(r.name), Receiver: receive, Width: width, Lease: n.config.Lease,
+		Outbox: outbox, Receiver: receive, Width: width, Lease: n.config.Lease,
 		Pace: pace, Now: n.now, Logger: n.config.Logger.With("requester", r.name),
 	}
 	delivery.Run(ctx)

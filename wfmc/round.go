@@ -17,14 +17,15 @@ var errLost = errors.New("lost a race")
 // round runs the requests as one commit and answers them. It returns the
 // reports that must be tried again.
 func (n *node) round(in *instance, requests []*request) (kept []*request) {
-	requests = slices.DeleteFunc(requests, func(r *request) bool { return r.ctx != nil && r.ctx.Err() != nil })
+	requests = slices.DeleteFunc(requests, (*request).abandoned)
 	err := n.tryRound(in, requests)
 	// A process that steps faster than it can be loaded would win every race.
 	for losses := 1; errors.Is(err, errLost) && (len(requests) == 0 || !requests[0].creates); losses++ {
+		requests = slices.DeleteFunc(requests, (*request).abandoned)
 		if in.tree = nil; losses < 3 {
 			err = n.tryRound(in, requests)
-		} else {
-			err = n.reservedRound(in, requests)
+		} else if err = n.reservedRound(in, requests); sql.Blocked(err) {
+			err = errLost
 		}
 	}
 	if err != nil {
@@ -51,11 +52,11 @@ func (n *node) round(in *instance, requests []*request) (kept []*request) {
 }
 
 func (n *node) tryRound(in *instance, requests []*request) (err error) {
-	fresh := in.tree == nil
-	if in.tree, err = n.applyAll(n.alive, n.store, in.id, in.tree, requests); err != nil {
+	cached := in.tree
+	if in.tree, err = n.applyAll(n.alive, n.store, in.id, cached, requests); err != nil {
 		return err
 	}
-	t := in.tree
+	t, fresh := in.tree, in.tree != cached
 	now := t.time
 	claims, err := n.claimOffered(t, now)
 	defer func() { n.dispatch(in, claims, err) }()

@@ -32,6 +32,9 @@ func (e *Engine) Wait(ctx context.Context, id uuid.UUID) (Process, error) {
 		if p, err = e.Process(ctx, id); err != nil {
 			return p, err
 		}
+		if !p.State.Closed() {
+			return e.Wait(ctx, id) // it was unknown, and its start has since been committed
+		}
 	}
 	if p.Activities = nil; p.State != lifecycle.Completed {
 		return p, ErrResultNotAvailable.Errorf("process %s is %s", id, p.State)
