@@ -1,0 +1,116 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/activity"
+	"github.com/wfmc-go/engine/lifecycle"
+	"github.com/wfmc-go/engine/wfmc"
+)
+
+var once = &wfmc.HandlerOptions{Retry: activity.RetryPolicy{Attempts: 1}}
+
+func TestRetriesBackOffUntilAnIncidentThatAnAdminRetries(t *testing.T) {
+	w := newWorld(t, `process p; tool step`)
+	keys := make(chan string, 10)
+	w.on("step", &wfmc.HandlerOptions{Retry: activity.RetryPolicy{Delay: time.Hour, MaxDelay: 24 * time.Hour}}, func(ctx context.Context) error {
+		work := activity.FromContext(ctx)
+		if keys <- work.IdempotencyKey(); work.Attempt <= 3 {
+			return errors.New("the bank is closed")
+		}
+		return nil
+	})
+	id := w.start("p", nil)
+	for i, failures := range []string{"after 1 failed", "after 2 failed"} {
+		wait := w.waiting(id, "step", failures).Due.Sub(w.config.Now())
+		equal(t, "back-off", wait.Round(time.Hour), time.Hour<<i)
+		w.moveClock(wait)
+	}
+	incident := next(w, w.inbox(w.erp))
+	w.mentions(incident.Message, "attempt 3", "the bank is closed")
+	w.ok(w.Retry(w.ctx, incident.ActivityID, admin))
+	w.result(id)
+	equal(t, "attempts", len(keys), 4)
+	for key := <-keys; len(keys) > 0; {
+		equal(t, "idempotency key", <-keys, key)
+	}
+}
+
+func TestTimedOutAttemptsLateResultIsIgnored(t *testing.T) {
+	w := newWorld(t, `process p out:by:INTEGER; tool step out:by; task hold; step > hold`)
+	second, late := make(chan none), make(chan error, 1)
+	wfmc.Handle(w.Engine, "step", func(ctx context.Context, _ none) (vars, error) {
+		attempt := activity.FromContext(ctx).Attempt
+		if attempt == 1 {
+			<-second
+			late <- ctx.Err()
+		} else {
+			close(second)
+		}
+		return vars{"by": attempt}, nil
+	}, &wfmc.HandlerOptions{Timeout: 300 * time.Millisecond, Retry: activity.RetryPolicy{Delay: time.Millisecond}})
+	id := w.start("p", nil)
+	w.refused(next(w, late), context.DeadlineExceeded)
+	w.complete(id, "hold", nil)
+	equal(t, "result", w.result(id), `{"by":2}`)
+	equal(t, "failures", w.texts("SELECT message FROM wfmc.events WHERE type = 'activityAttemptFailed'"), []string{"timed out after 300ms"})
+}
+
+func TestExceptionIsRoutedOrElseAnIncident(t *testing.T) {
+	w := newWorld(t, `process p in:raise:STRING; tool pay in:raise; task ship; task dun; pay > ship; pay > dun on Declined`)
+	wfmc.Handle(w.Engine, "pay", func(_ context.Context, in struct{ Raise string }) (none, error) {
+		return none{}, activity.Raise(in.Raise, "no funds")
+	}, nil)
+	caught := w.start("p", vars{"raise": "Declined"})
+	w.waiting(caught, "dun", "a person")
+	equal(t, "open", w.open(caught), "dun")
+	w.mentions(w.waiting(w.start("p", vars{"raise": "Fraud"}), "pay", "incident").Incident, "Fraud", "no funds")
+}
+
+func TestPanicIsAnIncidentThatAnAdminSkips(t *testing.T) {
+	w := newWorld(t, `process p; tool step; route end; step > end`)
+	w.on("step", once, func(context.Context) error { panic("out of cheese") })
+	id := w.start("p", nil)
+	step := w.waiting(id, "step", "incident")
+	w.mentions(step.Incident, "out of cheese", "handler_test.go")
+	w.ok(w.Skip(w.ctx, step.ActivityID, "", admin))
+	w.result(id)
+	equal(t, "the step", must(w.Process(w.ctx, id)).Activities[0].State, lifecycle.Terminated)
+}
+
+func TestUnboundApplicationIsCompletedFromOutside(t *testing.T) {
+	w := newWorld(t, `process p out:n:INTEGER; tool step out:n`)
+	id := w.start("p", nil)
+	w.ok(w.Fail(w.ctx, w.waiting(id, "step", "a handler or worker").ActivityID, "", "no paper", admin))
+	w.ok(w.Complete(w.ctx, w.waiting(id, "step", "no paper").ActivityID, vars{"n": 3}, admin))
+	equal(t, "result", w.result(id), `{"n":3}`)
+}
+
+func TestConcurrencyBoundsAHandlerAndLosesNoWork(t *testing.T) {
+	w := newWorld(t, `process p; tool step`)
+	var busy, runs atomic.Int64
+	gate := make(chan none)
+	w.on("step", &wfmc.HandlerOptions{Concurrency: 2}, func(context.Context) error {
+		defer busy.Add(-1)
+		if runs.Add(1); busy.Add(1) > 2 {
+			t.Error("more than two attempts at once")
+		}
+		<-gate
+		return nil
+	})
+	var started [20]uuid.UUID
+	for i := range started {
+		started[i] = w.start("p", nil)
+	}
+	close(gate)
+	for _, id := range started {
+		w.result(id)
+	}
+	equal(t, "runs", runs.Load(), 20)
+}
