@@ -9,13 +9,13 @@ import (
 type RetryPolicy struct {
 	// Attempts is how often a step may fail before that is an incident. An
 	// attempt that was lost with its worker counts. Default 3.
-	Attempts int
+	Attempts int `json:"attempts,omitempty"`
 
 	// Delay follows the first failure and doubles with each one. Default 1 s.
-	Delay time.Duration
+	Delay time.Duration `json:"delay,omitempty"`
 
 	// MaxDelay caps the doubling. Default 5 minutes, or Delay if that is longer.
-	MaxDelay time.Duration
+	MaxDelay time.Duration `json:"max_delay,omitempty"`
 }
 
 // Exhausted reports whether no attempt is left after that many failures.

@@ -124,7 +124,12 @@ func (in hashInput) id(name string, id uuid.UUID) hashInput {
 	if id == uuid.Nil {
 		return in
 	}
-	return in.text(name, id.String())
+	in = append(append(in, name...), " 36 "...)
+	in = append(hex.AppendEncode(in, id[:4]), '-')
+	in = append(hex.AppendEncode(in, id[4:6]), '-')
+	in = append(hex.AppendEncode(in, id[6:8]), '-')
+	in = append(hex.AppendEncode(in, id[8:10]), '-')
+	return append(hex.AppendEncode(in, id[10:]), '\n')
 }
 
 func (in hashInput) values(name string, values data.Values) hashInput {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -29,15 +30,19 @@ type Record struct {
 // entry is the stored form of an event, which the events view reads too. It is
 // terse because its size sets how much the database writes for each step.
 type entry struct {
-	Type        int       `json:"t"`
-	Actor       string    `json:"by,omitempty"`
-	Number      uint32    `json:"i,omitempty"`
-	Activity    string    `json:"a,omitempty"`
-	OldState    int       `json:"o,omitempty"`
-	NewState    int       `json:"s,omitempty"`
+	Type     int    `json:"t"`
+	Actor    string `json:"by,omitempty"`
+	Number   uint32 `json:"i,omitempty"`
+	Activity string `json:"a,omitempty"`
+	OldState int    `json:"o,omitempty"`
+	NewState int    `json:"s,omitempty"`
+	Attempt  int    `json:"try,omitempty"`
+	rare
+}
+
+type rare struct {
 	OldResource string    `json:"from,omitempty"`
 	NewResource string    `json:"to,omitempty"`
-	Attempt     int       `json:"try,omitempty"`
 	Exception   string    `json:"exception,omitempty"`
 	Transitions []string  `json:"via,omitempty"`
 	Origin      uuid.UUID `json:"origin,omitzero"`
@@ -47,44 +52,60 @@ type entry struct {
 
 // NewRecord seals events onto the chain that ends at head, and encodes them.
 func NewRecord(process uuid.UUID, now time.Time, head Head, events []Event) (Record, error) {
-	entries := make([]entry, len(events))
+	out := append(make([]byte, 0, 48*len(events)+2), '[')
 	for i := range events {
 		e := &events[i]
 		e.ProcessID, e.Time = process, now
 		head.Seal(e)
-		entries[i] = entryOf(e)
+		if i > 0 {
+			out = append(out, ',')
+		}
+		var err error
+		if out, err = appendEntry(out, e); err != nil {
+			return Record{}, err
+		}
 	}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(entries)
-	return Record{ProcessID: process, Time: now, Head: head, Events: bytes.TrimSpace(out.Bytes())}, err
+	return Record{ProcessID: process, Time: now, Head: head, Events: append(out, ']')}, nil
 }
 
-func entryOf(e *Event) entry {
-	stored := entry{
-		Type:        slices.Index(Types, e.Type) + 1,
-		Number:      ids.Number(e.ActivityID),
-		Activity:    e.Activity,
-		OldState:    slices.Index(lifecycle.States[:], e.OldState) + 1,
-		NewState:    slices.Index(lifecycle.States[:], e.NewState) + 1,
-		OldResource: e.OldResource,
-		NewResource: e.NewResource,
-		Attempt:     e.Attempt,
-		Exception:   e.Exception,
-		Transitions: e.Transitions,
-		Origin:      e.Origin,
+// appendEntry writes the fields of every step by hand, to spare them the
+// cost of reflection, and leaves the rare ones to encoding/json.
+func appendEntry(out []byte, e *Event) ([]byte, error) {
+	number := func(key string, n int) {
+		if n != 0 {
+			out = strconv.AppendInt(append(out, key...), int64(n), 10)
+		}
 	}
+	number(`{"t":`, slices.Index(Types, e.Type)+1)
+	number(`,"i":`, int(ids.Number(e.ActivityID)))
+	if e.Activity != "" {
+		out = data.AppendString(append(out, `,"a":`...), e.Activity)
+	}
+	number(`,"o":`, slices.Index(lifecycle.States[:], e.OldState)+1)
+	number(`,"s":`, slices.Index(lifecycle.States[:], e.NewState)+1)
 	if e.Actor != Engine {
-		stored.Actor = e.Actor
+		out = data.AppendString(append(out, `,"by":`...), e.Actor)
 	}
+	number(`,"try":`, e.Attempt)
+	if e.OldResource+e.NewResource+e.Exception == "" && len(e.Transitions) == 0 && e.Origin == uuid.Nil && e.Type != ProcessCreated && !e.personal() {
+		return append(out, '}'), nil
+	}
+	rest := rare{OldResource: e.OldResource, NewResource: e.NewResource, Exception: e.Exception, Transitions: e.Transitions, Origin: e.Origin}
 	if e.Type == ProcessCreated {
-		stored.Created = &e.Subject
+		rest.Created = &e.Subject
 	}
 	if e.personal() {
-		stored.Details = &e.Details
+		rest.Details = &e.Details
 	}
-	return stored
+	buffer, brace := bytes.NewBuffer(out), len(out)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(rest); err != nil {
+		return nil, err
+	}
+	out = buffer.Bytes()
+	out[brace] = ','
+	return bytes.TrimSpace(out), nil
 }
 
 // Decode returns the record's events. Their hashes are not set: only the last

@@ -54,6 +54,8 @@ type Execution struct {
 	// Attempt numbers the latest claim. Failures counts those of this step.
 	Attempt  int `json:"try,omitempty"`
 	Failures int `json:"failures,omitempty"`
+	// Retry came with the claim, so that it holds whichever node finds the attempt lost.
+	Retry activity.RetryPolicy `json:"retry,omitzero"`
 
 	// Node is the engine node that runs the attempt, under its own lease.
 	Node string `json:"node,omitempty"`

@@ -88,6 +88,7 @@ func (x *Execution) Work() activity.Work {
 type Claim struct {
 	ID          uuid.UUID
 	Application string
+	Retry       activity.RetryPolicy
 	Node        string
 }
 
@@ -100,7 +101,7 @@ func (c Claim) apply(t *Tree) error {
 		return fault.StaleAttempt.Errorf("%s has no work to claim", x)
 	}
 	x.Attempt++
-	x.Node, x.Due = c.Node, 0
+	x.Node, x.Due, x.Retry = c.Node, 0, c.Retry
 	if x.State == lifecycle.NotStarted {
 		t.move(x, lifecycle.Running)
 	} else {
@@ -125,7 +126,6 @@ type Fail struct {
 	// Attempt is zero to fail the step whichever attempt is under way.
 	Attempt int
 	Failure activity.Failure
-	Retry   activity.RetryPolicy
 }
 
 func (c Fail) apply(t *Tree) error {
@@ -144,11 +144,11 @@ func (c Fail) apply(t *Tree) error {
 	failure := activity.Failure{
 		Message:   clip(c.Failure.Message, 16<<10),
 		Exception: clip(c.Failure.Exception, 256),
-		Permanent: c.Failure.Permanent || c.Retry.Exhausted(x.Failures),
+		Permanent: c.Failure.Permanent || x.Retry.Exhausted(x.Failures),
 	}
 	e := t.record(x, audit.ActivityAttemptFailed)
 	e.Attempt, e.Exception, e.Message = x.Attempt, failure.Exception, failure.Message
-	t.receive(x, Outcome{Failure: &failure, Backoff: c.Retry.Backoff(x.Failures)})
+	t.receive(x, Outcome{Failure: &failure, Backoff: x.Retry.Backoff(x.Failures)})
 	return nil
 }
 

@@ -1,10 +1,10 @@
 package wfmc
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -21,10 +21,26 @@ import (
 type attempt struct {
 	work    activity.Work
 	handler *handler
-	cancel  context.CancelFunc
+	began   time.Time
+	ctx     attemptContext
+
+	// Whoever sets reported, the handler's goroutine or the watch for time-outs,
+	// fills in the outcome and submits the report.
+	reported atomic.Bool
+	values   data.Values
+	failed   error
+	report   request
+
 	// unstorable is why the handler's own outcome could not be stored.
 	unstorable error
 }
+
+func (a *attempt) expired(now time.Time) bool {
+	deadline, ok := a.ctx.Deadline()
+	return ok && !now.Before(deadline)
+}
+
+func (a *attempt) timedOut() error { return fmt.Errorf("timed out after %s", a.handler.Timeout) }
 
 // claimOffered claims the work that commands have just offered and that this
 // node can run. So a step needs no queue row, and one commit instead of two.
@@ -49,7 +65,7 @@ func (n *node) claimOffered(t *tree, now time.Time) (claims []*attempt, err erro
 		if h == nil || !n.beginAttempt(h) {
 			continue
 		}
-		if err := t.Apply(process.Claim{ID: id, Application: h.application, Node: n.id}, process.Env{Now: now}); err != nil {
+		if err := t.Apply(process.Claim{ID: id, Application: h.application, Node: n.id, Retry: h.Retry}, process.Env{Now: now}); err != nil {
 			n.dropAttempt(h)
 			if errors.Is(err, ErrStaleAttempt) {
 				continue
@@ -79,45 +95,40 @@ func (n *node) dropAttempt(h *handler) {
 	n.releaseSlot(h)
 }
 
-// dispatch runs the claimed attempts, if their claim was stored.
+// dispatch readies the claimed attempts, if their claim was stored.
 func (n *node) dispatch(in *instance, claims []*attempt, commitErr error) {
 	for _, a := range claims {
 		if commitErr != nil {
 			n.dropAttempt(a.handler)
 			continue
 		}
-		var ctx context.Context
-		if a.handler.Timeout > 0 {
-			ctx, a.cancel = context.WithTimeout(context.Background(), a.handler.Timeout)
-		} else {
-			ctx, a.cancel = context.WithCancel(context.Background())
+		if a.began = time.Now(); a.handler.Timeout > 0 {
+			a.ctx.deadline = a.began.Add(a.handler.Timeout)
 		}
 		if in.attempts == nil {
 			in.attempts = map[uuid.UUID]*attempt{}
 		}
 		in.attempts[a.work.ActivityID] = a
-		go n.run(ctx, a)
+		in.ready = append(in.ready, a)
 	}
 }
 
-func (n *node) run(ctx context.Context, a *attempt) {
-	// A time-out is reported at once, whether or not the handler heeds it.
-	stillWanted := context.AfterFunc(ctx, func() {
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			n.report(a, nil, fmt.Errorf("timed out after %s", a.handler.Timeout))
-		}
-	})
-	var values data.Values
-	err := errors.New("the handler did not return")
+// run calls the handler and reports. It returns the instance if the caller is to
+// serve it.
+func (n *node) run(a *attempt) *instance {
+	returned := false
 	defer func() {
+		if returned {
+			return
+		}
+		err := errors.New("the handler did not return")
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
 		}
-		if n.releaseSlot(a.handler); ctx.Err() == nil && stillWanted() {
-			n.report(a, values, err)
-		}
+		n.releaseSlot(a.handler)
+		n.submitReport(a, nil, err)
 	}()
-	values, err = a.handler.run(activity.NewContext(ctx, &a.work), a.work)
+	values, err := a.handler.run(activity.NewContext(&a.ctx, &a.work), a.work)
 	if err != nil {
 		// An error's methods are the user's code too, and may panic.
 		failure := activity.FailureOf(err)
@@ -125,25 +136,42 @@ func (n *node) run(ctx context.Context, a *attempt) {
 	} else if values, err = data.ValuesOf(values); err != nil {
 		err = activity.Permanent(fmt.Errorf("the handler's outputs: %w", err))
 	}
+	returned = true
+	n.releaseSlot(a.handler)
+	if a.expired(time.Now()) {
+		values, err = nil, a.timedOut()
+	}
+	return n.enqueueReport(a, values, err)
 }
 
-// report has an attempt's outcome stored. One that cannot be is a failure.
-func (n *node) report(a *attempt, values data.Values, failed error) {
-	id, number := a.work.ActivityID, a.work.Attempt
-	n.submit(ids.Root(id), &request{attempt: a, do: func(t *tree, env process.Env) error {
-		err := failed
-		if a.unstorable != nil {
-			err = activity.Permanent(fmt.Errorf("the outcome could not be stored: %w", a.unstorable))
+func (n *node) submitReport(a *attempt, values data.Values, failed error) {
+	if in := n.enqueueReport(a, values, failed); in != nil {
+		go n.work(in, nil)
+	}
+}
+
+func (n *node) enqueueReport(a *attempt, values data.Values, failed error) *instance {
+	if a.reported.Swap(true) {
+		return nil
+	}
+	a.values, a.failed, a.report = values, failed, request{attempt: a, do: a.store}
+	return n.enqueue(ids.Root(a.work.ActivityID), &a.report)
+}
+
+// store applies the attempt's outcome. One that cannot be stored is a failure.
+func (a *attempt) store(t *tree, env process.Env) error {
+	id, number, err := a.work.ActivityID, a.work.Attempt, a.failed
+	if a.unstorable != nil {
+		err = activity.Permanent(fmt.Errorf("the outcome could not be stored: %w", a.unstorable))
+	}
+	if err == nil {
+		err = t.Apply(process.Complete{ID: id, Attempt: number, Result: a.values}, env)
+		if err == nil || !errors.Is(err, ErrInvalidData) && !errors.Is(err, ErrLimitExceeded) {
+			return err
 		}
-		if err == nil {
-			err = t.Apply(process.Complete{ID: id, Attempt: number, Result: values}, env)
-			if !errors.Is(err, ErrInvalidData) && !errors.Is(err, ErrLimitExceeded) {
-				return err
-			}
-			err = activity.Permanent(err)
-		}
-		return t.Apply(process.Fail{ID: id, Attempt: number, Failure: activity.FailureOf(err), Retry: a.handler.Retry}, env)
-	}})
+		err = activity.Permanent(err)
+	}
+	return t.Apply(process.Fail{ID: id, Attempt: number, Failure: activity.FailureOf(err)}, env)
 }
 
 // reportFailed says whether a report must be tried again after its round.
@@ -189,7 +217,8 @@ func endedIn(in *instance, all bool) (ended []*attempt) {
 }
 
 func (n *node) end(in *instance, a *attempt) {
-	a.cancel()
+	a.reported.Store(true)
+	a.ctx.cancel()
 	delete(in.attempts, a.work.ActivityID)
 	n.attempts.Add(-1)
 }

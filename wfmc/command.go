@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/internal/ids"
 	"github.com/wfmc-go/engine/lifecycle"
 	"github.com/wfmc-go/engine/process"
@@ -21,6 +22,9 @@ type By struct {
 
 func (by By) checked() (process.By, error) {
 	err := cmp.Or(checkText("actor", by.Actor, maxName), checkText("reason", by.Reason, maxReason))
+	if by.Actor == audit.Engine {
+		err = ErrInvalidData.Errorf("the actor %q is reserved for the engine's own steps", by.Actor)
+	}
 	return process.By{Actor: cmp.Or(by.Actor, "library"), Reason: by.Reason}, err
 }
 

@@ -34,19 +34,14 @@ func (s *submission) tried(err error) error {
 
 // commit stores c with whatever else is waiting. It returns once c's fate is
 // known, which in an outage may take long; meanwhile it calls slow.
-func (n *node) commit(c *sql.Commit, slow func(cause error)) error {
-	s := &submission{commit: c, done: make(chan error, 1)}
-	var err error
-	select {
-	case n.commits <- s:
-	case <-n.alive.Done():
-		return errClosed
+func (n *node) commit(s *submission, c *sql.Commit, slow func(cause error)) error {
+	if s.done == nil {
+		s.done = make(chan error, 1)
 	}
-	select {
-	case err = <-s.done:
-	case <-n.alive.Done():
-		return errClosed
-	}
+	s.commit, s.inDoubt = c, false
+	defer func() { s.commit = nil }()
+	n.commits <- s
+	err := <-s.done
 	if err == nil {
 		return nil
 	}
@@ -126,13 +121,8 @@ func (n *node) commitGroups() {
 }
 
 func (n *node) nextGroup() (group []*submission) {
-	var s *submission
-	select {
-	case s = <-n.commits:
-	case <-n.alive.Done():
-		return nil
-	}
-	for size := 0; ; {
+	s := <-n.commits
+	for size := 0; s != nil; {
 		group = append(group, s)
 		for _, row := range s.commit.History {
 			size += len(row.Events) + len(row.Patch)
@@ -146,4 +136,5 @@ func (n *node) nextGroup() (group []*submission) {
 			return group
 		}
 	}
+	return group
 }

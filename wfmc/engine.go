@@ -40,8 +40,9 @@ type node struct {
 	// taking ends when Close begins, and alive when it stops waiting.
 	taking, alive    context.Context
 	stopTaking, kill context.CancelFunc
-	takers, keepers  sync.WaitGroup
-	closeOnce        sync.Once
+	// Close waits for these in turn: each group needs those after it.
+	takers, keepers, committers sync.WaitGroup
+	closeOnce                   sync.Once
 
 	commits chan *submission
 	// alone bounds the connections that commits outside a group may hold.
@@ -84,7 +85,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	n.alive, n.kill = context.WithCancel(context.Background())
 	n.taking, n.stopTaking = context.WithCancel(n.alive)
 	for range committers {
-		n.keepers.Go(n.commitGroups)
+		n.committers.Go(n.commitGroups)
 	}
 	n.keepers.Go(n.keepLease)
 	n.keepers.Go(n.watchAttempts)
@@ -140,6 +141,9 @@ func (e *Engine) Close(ctx context.Context) (err error) {
 		}
 		n.locked(n.kill)
 		n.keepers.Wait()
+		close(n.commits)
+		n.committers.Wait()
+		n.eachAttempt(n.end)
 
 		// Without this, others take over when the lease runs out.
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

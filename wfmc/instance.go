@@ -31,22 +31,24 @@ type request struct {
 	err error
 }
 
-// instance is a tree that this node is working on. One goroutine serves it, for
-// as long as it has requests or attempts. Requests that arrive while a commit is
-// under way all go into the next.
+// instance is a tree that this node is working on: it has requests or attempts.
+// At most one goroutine serves it at a time. Requests that arrive while a commit
+// is under way all go into the next.
 type instance struct {
-	id   uuid.UUID
-	wake chan struct{}
+	id uuid.UUID
 
 	// Guarded by node.mu.
 	inbox  []*request
+	served bool
 	closed *Process
-	// idleAt is the version at which the goroutine waits for attempts, else zero.
-	idleAt int64
 
-	// The goroutine's own. A nil tree is to be loaded.
+	// These belong to the goroutine that serves, and to node.mu while none does.
+	// A nil tree is to be loaded.
 	tree     *tree
 	attempts map[uuid.UUID]*attempt
+	// ready are the attempts whose claim is stored, and that are yet to be run.
+	ready      []*attempt
+	submission submission
 }
 
 // call submits a request and waits for its answer.
@@ -62,24 +64,43 @@ func (n *node) call(ctx context.Context, root uuid.UUID, r *request) error {
 }
 
 func (n *node) submit(root uuid.UUID, r *request) {
+	if in := n.enqueue(root, r); in != nil {
+		go n.work(in, nil)
+	}
+}
+
+// enqueue returns the instance if no one serves it. The caller then must.
+func (n *node) enqueue(root uuid.UUID, r *request) *instance {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.alive.Err() != nil {
 		r.answer(errClosed)
-		return
+		return nil
 	}
 	in := n.instances[root]
 	if in == nil {
 		if in = n.resting.take(root); in == nil {
-			in = &instance{id: root, wake: make(chan struct{}, 1)}
+			in = &instance{id: root}
 		}
 		n.instances[root] = in
-		n.keepers.Go(func() { n.serve(in) })
 	}
-	in.inbox = append(in.inbox, r)
-	select {
-	case in.wake <- struct{}{}:
-	default:
+	if in.inbox = append(in.inbox, r); in.served {
+		return nil
+	}
+	in.served = true
+	n.keepers.Add(1)
+	return in
+}
+
+// work serves an instance and runs an attempt by turns, beginning with whichever
+// it is given. So a sequence of steps stays on one goroutine, with no hand-over.
+func (n *node) work(in *instance, a *attempt) {
+	for in != nil || a != nil {
+		if in != nil {
+			in, a = nil, n.serve(in)
+		} else {
+			in, a = n.run(a), nil
+		}
 	}
 }
 
@@ -93,58 +114,67 @@ func (r *request) answer(err error) {
 	}
 }
 
-func (n *node) serve(in *instance) {
+// serve runs rounds until no request is left. It returns one attempt for its
+// caller to run, having started the others.
+func (n *node) serve(in *instance) (last *attempt) {
+	defer n.keepers.Done()
 	var kept []*request
 	for {
 		n.mu.Lock()
-		requests := append(kept, in.inbox...)
-		in.inbox, in.idleAt = nil, 0
-		if len(requests)+len(in.attempts) == 0 {
-			delete(n.instances, in.id)
-			n.resting.put(in)
-			n.mu.Unlock()
-			return
+		requests, alive := in.inbox, n.alive.Err() == nil
+		if in.inbox = nil; kept != nil {
+			requests = append(kept, requests...)
 		}
-		if n.alive.Err() != nil {
+		if !alive || len(requests) == 0 && (in.tree != nil || len(in.attempts) == 0) {
+			if in.served = false; len(in.attempts) == 0 {
+				delete(n.instances, in.id)
+				n.resting.put(in)
+			}
 			n.mu.Unlock()
 			for _, r := range requests {
 				r.answer(errClosed)
 			}
-			for _, a := range in.attempts {
-				n.end(in, a)
-			}
-			return
-		}
-		if len(requests) == 0 && in.tree != nil {
-			in.idleAt = in.tree.version
+			return last
 		}
 		n.mu.Unlock()
 
-		if len(requests) == 0 && in.tree != nil {
-			select {
-			case <-in.wake:
-			case <-n.alive.Done():
+		if last != nil {
+			go n.work(nil, last)
+		}
+		kept, last = n.round(in, requests), nil
+		for _, a := range in.ready {
+			if last != nil {
+				go n.work(nil, last)
 			}
-		} else if kept = n.round(in, requests); len(kept) > 0 || in.tree == nil && len(in.attempts) > 0 {
+			last = a
+		}
+		clear(in.ready)
+		if in.ready = in.ready[:0]; len(kept) > 0 || in.tree == nil && len(in.attempts) > 0 {
 			poll.Sleep(n.alive.Done(), poll.Longest)
 		}
 	}
 }
 
-// watchAttempts reloads the trees that others have changed while a handler runs
-// here, which ends the context of a handler that is no longer wanted.
+// watchAttempts reports the attempts that have run past their time. It also
+// reloads the trees that others have changed while a handler runs here, which
+// ends the context of a handler that is no longer wanted.
 func (n *node) watchAttempts() {
-	var before map[uuid.UUID]int64
-	for poll.Sleep(n.alive.Done(), 250*time.Millisecond) {
-		idle, long := map[uuid.UUID]int64{}, map[uuid.UUID]int64{}
-		n.locked(func() {
-			for id, in := range n.instances {
-				if idle[id] = in.idleAt; in.idleAt != 0 && before[id] == in.idleAt {
-					long[id] = in.idleAt
-				}
+	const interval = 100 * time.Millisecond
+	for poll.Sleep(n.alive.Done(), interval) {
+		var late []*attempt
+		long, now := map[uuid.UUID]int64{}, time.Now()
+		n.eachAttempt(func(in *instance, a *attempt) {
+			if a.expired(now) {
+				late = append(late, a)
+			}
+			if in.tree != nil && now.Sub(a.began) > 2*interval && !a.reported.Load() {
+				long[in.id] = in.tree.version
 			}
 		})
-		if before = idle; len(long) == 0 {
+		for _, a := range late {
+			n.submitReport(a, nil, a.timedOut())
+		}
+		if len(long) == 0 {
 			continue
 		}
 		moved, err := n.store.Moved(n.alive, long)
@@ -152,5 +182,20 @@ func (n *node) watchAttempts() {
 		for _, root := range moved {
 			n.submit(root, &request{do: func(*tree, process.Env) error { return nil }})
 		}
+		// Thousands of slow handlers must not keep the database busy.
+		poll.Sleep(n.alive.Done(), min(10*time.Since(now), time.Second))
 	}
+}
+
+// eachAttempt visits the attempts of the instances that no one is serving.
+func (n *node) eachAttempt(visit func(*instance, *attempt)) {
+	n.locked(func() {
+		for _, in := range n.instances {
+			if !in.served {
+				for _, a := range in.attempts {
+					visit(in, a)
+				}
+			}
+		}
+	})
 }

@@ -74,7 +74,7 @@ func (n *node) recoverLostWork() {
 		var all sync.WaitGroup
 		for _, lease := range lost {
 			all.Go(func() {
-				err := n.call(n.taking, lease.Root, &request{do: n.failLost(lease)})
+				err := n.call(n.taking, lease.Root, &request{do: failLost(lease)})
 				if n.warn(n.taking, "lost work could not be recovered", err); err == nil {
 					recovered.Add(1)
 				}
@@ -87,16 +87,13 @@ func (n *node) recoverLostWork() {
 	}
 }
 
-func (n *node) failLost(lease sql.LeaseRow) action {
+func failLost(lease sql.LeaseRow) action {
 	return func(t *tree, env process.Env) error {
 		for _, x := range t.Open() {
 			if x.Node != lease.Node {
 				continue
 			}
 			fail := process.Fail{ID: x.ID(), Attempt: x.Attempt, Failure: activity.Failure{Message: "the engine node that ran it was lost"}}
-			if h := n.handler(x.Work().Application); h != nil {
-				fail.Retry = h.Retry
-			}
 			if err := t.Apply(fail, env); err != nil && ErrorCode(err) == "" {
 				return err
 			}

@@ -69,7 +69,7 @@ func (n *node) tryRound(in *instance, requests []*request) (err error) {
 	case err != nil:
 		return err
 	case commit != nil:
-		if err := n.commit(commit, func(cause error) { n.giveUp(in, requests, cause) }); err != nil {
+		if err := n.commit(&in.submission, commit, func(cause error) { n.giveUp(in, requests, cause) }); err != nil {
 			return err
 		}
 		n.announce(in, commit)
