@@ -35,6 +35,14 @@ const (
 	IncidentOpened          Type = "incidentOpened"
 	IncidentClosed          Type = "incidentClosed"
 	BranchEnded             Type = "branchEnded"
+
+	// LoopStateChanged is about a whole loop; each pass is an activity.
+	LoopStateChanged Type = "loopStateChanged"
+	// Triggered says that a timer fired or a message or signal came.
+	Triggered Type = "triggered"
+	// Overdue says that a process or an activity has passed its limit.
+	Overdue    Type = "overdue"
+	TimerMoved Type = "timerMoved"
 )
 
 // Types lists the event types. History stores a type as its place here,
@@ -44,6 +52,7 @@ var Types = []Type{
 	ActivityStateChanged, ActivityContextChanged, ActivityResultChanged, ActivityAssignmentChanged,
 	ProcessRequesterChanged, ActivityAttemptStarted, ActivityAttemptFailed,
 	IncidentOpened, IncidentClosed, BranchEnded,
+	LoopStateChanged, Triggered, Overdue, TimerMoved,
 }
 
 // Engine is the actor of what follows from a definition and not from a command.

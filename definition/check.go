@@ -33,7 +33,7 @@ func Check(p *Process) []Problem {
 // caller, with the formal parameters of callee.
 func CheckCall(caller *Process, a *Activity, callee *Process) []Problem {
 	c := &checker{process: caller}
-	formals, actuals := callee.Formals(), a.SubFlow.Parameters
+	formals, actuals := callee.Formals(), a.Calls()[0].Parameters
 	byName := len(actuals) > 0 && actuals[0].Name != ""
 	if !byName && len(actuals) != len(formals) {
 		c.errorf(a.Line, "give one actual parameter for each formal one, in the same order",
@@ -153,9 +153,8 @@ func (c *checker) activity(a *Activity) {
 	for _, step := range a.Steps {
 		parameters = append(parameters, step.Parameters...)
 	}
-	if a.SubFlow != nil {
-		parameters = append(parameters, a.SubFlow.Parameters...)
-		if a.SubFlow.Process == "" {
+	for _, call := range a.Calls() {
+		if call.Name == "" {
 			c.errorf(a.Line, "give the id of the process to call", "the sub-flow of activity %q names no process", a.ID)
 		}
 	}

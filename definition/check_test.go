@@ -36,7 +36,7 @@ func TestCheck(t *testing.T) {
 	}
 	call := func(parameter definition.Parameter) func(*definition.Process) {
 		return func(p *definition.Process) {
-			p.Activities[0].Steps = []definition.Step{{Application: "app", Parameters: []definition.Parameter{parameter}}}
+			p.Activities[0].Steps = []definition.Step{{Kind: definition.Application, Name: "app", Parameters: []definition.Parameter{parameter}}}
 		}
 	}
 	for want, spoil := range map[string]func(*definition.Process){
@@ -80,7 +80,7 @@ func TestCheckCall(t *testing.T) {
 		"passes 0 parameters":  nil,
 		`has no parameter "m"`: {{Name: "m", Actual: expression.Variable("n")}},
 	} {
-		a := &definition.Activity{ID: "a", SubFlow: &definition.SubFlow{Process: "p", Parameters: parameters}}
+		a := &definition.Activity{ID: "a", Steps: []definition.Step{{Kind: definition.Call, Name: "p", Parameters: parameters}}}
 		wantOne(t, definition.CheckCall(sound(), a, sound()), want)
 	}
 }

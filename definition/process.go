@@ -7,7 +7,12 @@
 // graph, and do not change it afterwards: running processes share it.
 package definition
 
-import "github.com/wfmc-go/engine/data"
+import (
+	"maps"
+	"slices"
+
+	"github.com/wfmc-go/engine/data"
+)
 
 // Process is one process definition. It stands alone: what it takes from its
 // package, or from others, has been copied in. Only sub-flows are named.
@@ -30,6 +35,19 @@ type Process struct {
 
 	Flow
 
+	// Blocks holds the flows that Block steps run, by id. One may serve several.
+	Blocks map[string]*Flow `json:"blocks,omitempty"`
+
+	// Starts lists the events that start the process by themselves.
+	Starts []StartEvent `json:"starts,omitempty"`
+
+	// Alarms are armed when the process starts. Only Reports applies to them.
+	Alarms []Alarm `json:"alarms,omitempty"`
+
+	Participants []Participant `json:"participants,omitempty"`
+	Lanes        []Lane        `json:"lanes,omitempty"`
+	Attributes   []Attribute   `json:"attributes,omitempty"`
+
 	// Serial and Version are given at deploy. Serial is unique in the store;
 	// Version counts from 1 for each ID.
 	Serial  int64 `json:"-"`
@@ -48,11 +66,18 @@ type Flow struct {
 	Entries []string `json:"entries"`
 }
 
+// StartEvent starts a process at one activity, in place of its Entries.
+type StartEvent struct {
+	Trigger
+	Activity string `json:"activity"`
+}
+
 // Field is a variable of a process.
 type Field struct {
 	Name    string     `json:"name"`
 	Type    data.Type  `json:"type,omitzero"`
 	Initial data.Value `json:"initial,omitzero"`
+	Line    int        `json:"line,omitempty"`
 
 	// Mode is empty unless the field is a formal parameter.
 	Mode Mode `json:"mode,omitempty"`
@@ -77,7 +102,7 @@ func (m Mode) IsOut() bool { return m == Out || m == InOut }
 // Field returns the variable of that name, or nil.
 func (p *Process) Field(name string) *Field { return p.fields[name] }
 
-// Activity returns the activity with that id, or nil.
+// Activity returns the activity with that id, in any of the flows, or nil.
 func (p *Process) Activity(id string) *Activity { return p.activities[id] }
 
 // Formals returns the formal parameters in order.
@@ -89,23 +114,51 @@ func (p *Process) Formals() []Field {
 	return p.Fields[:n]
 }
 
+// Flows returns the process's own flow, then its blocks in order of id.
+func (p *Process) Flows() []*Flow {
+	flows := []*Flow{&p.Flow}
+	for _, id := range slices.Sorted(maps.Keys(p.Blocks)) {
+		flows = append(flows, p.Blocks[id])
+	}
+	return flows
+}
+
+// AllActivities returns the activities of all the flows.
+func (p *Process) AllActivities() []*Activity {
+	var all []*Activity
+	for _, flow := range p.Flows() {
+		all = append(all, flow.Activities...)
+	}
+	return all
+}
+
 // Link resolves the graph's names to pointers. It passes over a name that
-// resolves to nothing; checking reports those.
+// resolves to nothing, or to an activity of another flow; checking reports those.
 func (p *Process) Link() {
 	p.fields = make(map[string]*Field, len(p.Fields))
 	for i := range p.Fields {
 		p.fields[p.Fields[i].Name] = &p.Fields[i]
 	}
 	p.activities = make(map[string]*Activity, len(p.Activities))
-	for _, a := range p.Activities {
-		a.Incoming, a.Outgoing = nil, nil
-		p.activities[a.ID] = a
+	for _, flow := range p.Flows() {
+		own := make(map[string]*Activity, len(flow.Activities))
+		for _, a := range flow.Activities {
+			a.Incoming, a.Outgoing, a.Remembered = nil, nil, false
+			own[a.ID], p.activities[a.ID] = a, a
+		}
+		for _, t := range flow.Transitions {
+			t.Source, t.Target = own[t.From], own[t.To]
+			if t.Source != nil && t.Target != nil {
+				t.Source.Outgoing = append(t.Source.Outgoing, t)
+				t.Target.Incoming = append(t.Target.Incoming, t)
+			}
+		}
 	}
-	for _, t := range p.Transitions {
-		t.Source, t.Target = p.activities[t.From], p.activities[t.To]
-		if t.Source != nil && t.Target != nil {
-			t.Source.Outgoing = append(t.Source.Outgoing, t)
-			t.Target.Incoming = append(t.Target.Incoming, t)
+	for _, a := range p.activities {
+		for _, id := range append([]string{a.People.SameAs}, a.People.NotSameAs...) {
+			if earlier := p.activities[id]; earlier != nil {
+				earlier.Remembered = true
+			}
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package process
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/lifecycle"
 )
@@ -11,15 +14,23 @@ type WaitKind string
 // The kinds of wait.
 const (
 	ForWork     WaitKind = "work"     // a handler or worker for application Name, from Due on
-	ForPerson   WaitKind = "task"     // a person
+	ForWorker   WaitKind = "lease"    // the report of the external worker that has attempt Key
+	ForPerson   WaitKind = "task"     // a user or role in Name, one to a line; empty is anyone
+	ForAssignee WaitKind = "assigned" // the user Name
 	ForIncident WaitKind = "incident" // an admin
+	ForTimer    WaitKind = "timer"    // Due
+	ForMessage  WaitKind = "message"  // a message by Name and Key; an empty Key is the root's
+	ForSignal   WaitKind = "signal"   // a signal by Name
+
+	// ForResume is a ForMessage that is suspended: the message is to be kept.
+	ForResume WaitKind = "paused"
 )
 
-// Wait is what the world must know of an activity to move it on: its row in
+// Wait is what the world must know of an execution to move it on: its row in
 // the queue. The zero Wait needs no row.
 type Wait struct {
-	Kind WaitKind
-	Name string
+	Kind      WaitKind
+	Name, Key string
 	// Due is in Unix microseconds. Zero is at once.
 	Due int64
 }
@@ -29,14 +40,20 @@ func (x *Execution) Wait() Wait {
 	switch {
 	case x.IsProcess() || !x.tree.holds(x):
 		return Wait{}
+	case x.Role == Alarm:
+		return x.alarmWait()
 	case x.Incident != "":
 		return Wait{Kind: ForIncident}
-	case x.State == lifecycle.Suspended || x.Node != "":
+	case x.Worker != "":
+		return Wait{Kind: ForWorker, Key: strconv.Itoa(x.Attempt), Due: x.Due}
+	case x.State == lifecycle.Suspended || x.Node != "" || x.hidden():
 		return Wait{}
-	case x.atStep() && x.step().Application != "":
-		return Wait{Kind: ForWork, Name: x.step().Application, Due: x.Due}
-	case x.atStep() || x.choosing():
-		return Wait{Kind: ForPerson}
+	case x.application() != "":
+		return Wait{Kind: ForWork, Name: x.application(), Due: x.Due}
+	case x.isTask() && x.Assignee != "":
+		return Wait{Kind: ForAssignee, Name: x.Assignee}
+	case x.isTask():
+		return Wait{Kind: ForPerson, Name: strings.Join(x.Offered, "\n")}
 	}
 	return Wait{}
 }

@@ -21,6 +21,12 @@ type Complete struct {
 	Attempt int
 	// Result is by the names of the step's OUT parameters, or of variables.
 	Result data.Values
+
+	// For a person's task, Resource is who completes it, if they are to be held to
+	// the offer. Without one, the actor is held only to the rules about who has the
+	// task and who did earlier ones; with Override, to nothing.
+	Resource *Resource
+	Override bool
 }
 
 func (c Complete) apply(t *Tree) error {
@@ -35,6 +41,14 @@ func (c Complete) apply(t *Tree) error {
 	values, err := x.variablesOf(result)
 	if err != nil {
 		return err
+	}
+	if x.isTask() && !c.Override {
+		if err := t.mayComplete(x, c.Resource, values); err != nil {
+			return err
+		}
+	}
+	if x.isTask() {
+		t.performed(x)
 	}
 	t.closeIncident(x)
 	if x.Suspension == nil {
@@ -53,7 +67,7 @@ func (c Complete) apply(t *Tree) error {
 // takeChoice splits the transition that was picked off a result.
 func (x *Execution) takeChoice(result data.Values) (data.Values, *definition.Transition, error) {
 	v, given := result[ChoiceName]
-	if x.activity.Split != definition.SplitChoice || !given && !x.choosing() {
+	if x.Choices() == nil || !given && !x.choosing() {
 		return result, nil, nil
 	}
 	var name string
@@ -84,12 +98,15 @@ func (x *Execution) variablesOf(result data.Values) (data.Values, error) {
 		}
 		values = with(values, variable, v)
 	}
-	return values, checkContext(x.definition, x.process.context, x.process.size, values)
+	return values, x.check(values)
 }
 
 // Output returns the OUT or INOUT parameter of that name, or nil. It looks at
 // the current step first, so that a person may answer for an activity's tool.
 func (x *Execution) Output(name string) *definition.Parameter {
+	if x.IsProcess() {
+		return nil
+	}
 	steps := x.activity.Steps
 	for i := range steps {
 		parameters := steps[(x.Step+i)%len(steps)].Parameters
@@ -104,15 +121,22 @@ func (x *Execution) Output(name string) *definition.Parameter {
 	return nil
 }
 
-// Outputs describes the results that the current step declares.
+// Outputs describes the results that the current step declares: its OUT
+// parameters, and for a person the variables that the task is to update.
 func (x *Execution) Outputs() []definition.Field {
-	if !x.atStep() {
-		return nil
-	}
 	var outputs []definition.Field
-	for _, p := range x.step().Parameters {
-		if p.Mode.IsOut() {
-			outputs = append(outputs, definition.Field{Name: p.Name, Type: p.Type, Mode: p.Mode})
+	if x.atStep() {
+		for _, p := range x.step().Parameters {
+			if p.Mode.IsOut() {
+				outputs = append(outputs, definition.Field{Name: p.Name, Type: p.Type, Mode: p.Mode})
+			}
+		}
+	}
+	if x.isTask() {
+		for _, name := range x.activity.People.Update {
+			if field := x.Field(name); field != nil {
+				outputs = append(outputs, definition.Field{Name: name, Type: field.Type, Mode: definition.InOut})
+			}
 		}
 	}
 	return outputs

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +14,8 @@ import (
 	"github.com/wfmc-go/engine/internal/fault"
 )
 
-// SetContext merges values into an open process's data.
+// SetContext merges values into an open process's data. Aimed at an activity,
+// it sets the variables as that one sees them.
 type SetContext struct {
 	ID     uuid.UUID
 	Values data.Values
@@ -24,21 +26,64 @@ func (c SetContext) apply(t *Tree) error {
 	if err != nil {
 		return err
 	}
-	if err := checkContext(x.definition, x.process.context, x.process.size, c.Values); err != nil {
+	if err := x.check(c.Values); err != nil {
 		return err
 	}
-	t.merge(x.process, c.Values)
+	t.set(x, c.Values)
 	return nil
 }
 
 // Lookup returns a variable as x sees it.
 func (x *Execution) Lookup(name string) (data.Value, bool) {
-	v, ok := x.process.context[name]
+	values := x.process.context
+	if owner := x.owner(name); owner != x.process {
+		values = owner.Locals
+	}
+	v, ok := values[name]
 	return v, ok
 }
 
-// Context returns a copy of the data of x's process.
-func (x *Execution) Context() data.Values { return maps.Clone(x.process.context) }
+// owner returns the innermost execution that has a variable of that name.
+func (x *Execution) owner(name string) *Execution {
+	for ; x != x.process; x = x.parent {
+		if _, set := x.Locals[name]; set || x.local(name) != nil {
+			break
+		}
+	}
+	return x
+}
+
+func (x *Execution) local(name string) *definition.Field {
+	if x.activity == nil || x.Role != Whole && x.Role != Pass {
+		return nil
+	}
+	for i := range x.activity.Locals {
+		if x.activity.Locals[i].Name == name {
+			return &x.activity.Locals[i]
+		}
+	}
+	return nil
+}
+
+// Field returns the declaration of a variable as x sees it, or nil.
+func (x *Execution) Field(name string) *definition.Field {
+	if field := x.owner(name).local(name); field != nil {
+		return field
+	}
+	return x.definition.Field(name)
+}
+
+// Context returns a copy of all the data that x can see.
+func (x *Execution) Context() data.Values {
+	if x == x.process {
+		return maps.Clone(x.context)
+	}
+	values := x.parent.Context()
+	for name, v := range x.Locals {
+		values = with(values, name, v)
+	}
+	return values
+}
 
 // Result returns the values of the OUT and INOUT parameters of x's process.
 func (x *Execution) Result() data.Values {
@@ -51,24 +96,72 @@ func (x *Execution) Result() data.Values {
 	return result
 }
 
-// checkContext says whether values may be merged into data of the given size.
-func checkContext(def *definition.Process, context data.Values, size int, values data.Values) error {
+// check says whether x may set these values.
+func (x *Execution) check(values data.Values) error {
+	size := x.process.size
 	for _, name := range sortedNames(values) {
-		field := def.Field(name)
-		if field == nil && !def.OpenData {
-			return fault.InvalidData.Errorf("process %q has no variable %q; it has: %s", def.ID, name, fieldNames(def))
+		field := x.Field(name)
+		old, known := x.Lookup(name)
+		if field == nil && !known && !x.definition.OpenData {
+			return fault.InvalidData.Errorf("process %q has no variable %q; it has: %s", x.definition.ID, name, fieldNames(x.definition))
 		}
 		if field != nil {
 			if err := field.Type.Check(values[name]); err != nil {
 				return fault.InvalidData.Errorf("variable %q: %w", name, err)
 			}
 		}
-		size += sizeOf(name, values[name]) - sizeOf(name, context[name])
+		if size += sizeOf(name, values[name]); x.owner(name) == x.process {
+			size -= sizeOf(name, old)
+		}
 	}
 	if size > data.MaxSize {
 		return fault.LimitExceeded.Errorf("the process's data would be %d bytes; the limit is %d MiB", size, data.MaxSize>>20)
 	}
 	return nil
+}
+
+// set gives checked values to the variables that x sees by those names.
+func (t *Tree) set(x *Execution, values data.Values) {
+	var shared data.Values
+	for _, name := range sortedNames(values) {
+		switch owner, v := x.owner(name), values[name]; {
+		case owner == x.process:
+			shared = with(shared, name, v)
+		case owner.Locals[name] != v:
+			e := t.record(owner, audit.ActivityContextChanged)
+			if old, had := owner.Locals[name]; had {
+				e.OldData = data.Values{name: old}
+			}
+			e.NewData, owner.Locals = data.Values{name: v}, with(owner.Locals, name, v)
+		}
+	}
+	t.merge(x.process, shared)
+}
+
+// assigned returns the values that a list of assignments gives, each of which
+// sees those before it.
+func (x *Execution) assigned(assignments []definition.Assignment) (data.Values, error) {
+	so := overlay{under: x}
+	for _, a := range assignments {
+		v, err := a.Value.Eval(so)
+		if err != nil {
+			return nil, fmt.Errorf("assignment of `%s` to %q: %w", a.Value, a.Target, err)
+		}
+		so.values = with(so.values, a.Target, v)
+	}
+	return so.values, x.check(so.values)
+}
+
+type overlay struct {
+	values data.Values
+	under  *Execution
+}
+
+func (o overlay) Lookup(name string) (data.Value, bool) {
+	if v, ok := o.values[name]; ok {
+		return v, true
+	}
+	return o.under.Lookup(name)
 }
 
 // merge sets checked values. Its event is the only place where they are
@@ -101,7 +194,9 @@ func initialContext(def *definition.Process, given data.Values) (data.Values, er
 			values = with(values, field.Name, field.Initial)
 		}
 	}
-	return values, checkContext(def, nil, 0, values)
+	empty := &Execution{definition: def, processState: &processState{}}
+	empty.process = empty
+	return values, empty.check(values)
 }
 
 func with(values data.Values, name string, v data.Value) data.Values {

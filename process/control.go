@@ -29,12 +29,15 @@ func (c Suspend) apply(t *Tree) error {
 
 // suspend passes over what was suspended earlier, which so keeps its own cause.
 func (t *Tree) suspend(x *Execution, cause uint32) {
+	if x.Role == Alarm {
+		t.touch(x)
+	}
 	if x.State == lifecycle.Suspended || x.hidden() {
 		return
 	}
 	x.Suspension = &Suspension{Cause: cause, From: x.State}
 	t.move(x, lifecycle.Suspended)
-	for _, child := range inOrder(x.children) {
+	for _, child := range x.beneath() {
 		t.suspend(child, cause)
 	}
 }
@@ -57,13 +60,17 @@ func (c Resume) apply(t *Tree) error {
 }
 
 func (t *Tree) resume(x *Execution, cause uint32) {
+	if x.Role == Alarm {
+		t.touch(x)
+		t.schedule(x)
+	}
 	if x.Suspension == nil || x.Suspension.Cause != cause {
 		return
 	}
 	t.move(x, x.Suspension.From)
 	x.Suspension = nil
 	t.schedule(x)
-	for _, child := range inOrder(x.children) {
+	for _, child := range x.beneath() {
 		t.resume(child, cause)
 	}
 }
@@ -112,14 +119,8 @@ func (t *Tree) stoppable(id uuid.UUID) (*Execution, error) {
 // stop closes x after all beneath it, so that a process's final event is its
 // last. It returns x's closing event.
 func (t *Tree) stop(x *Execution, state lifecycle.State) *audit.Event {
-	for _, child := range inOrder(x.children) {
-		switch {
-		case !t.holds(child):
-		case child.hidden():
-			t.remove(child)
-		default:
-			t.stop(child, state)
-		}
+	for _, child := range x.beneath() {
+		t.drop(child, state)
 	}
 	if x.Phase == Stuck {
 		t.consume(x.parent, x.activity)
@@ -127,6 +128,17 @@ func (t *Tree) stop(x *Execution, state lifecycle.State) *audit.Event {
 	t.closeIncident(x)
 	x.Suspension, x.Held = nil, nil
 	return t.move(x, state)
+}
+
+// drop stops x, or just removes it if it is hidden. It may be gone already.
+func (t *Tree) drop(x *Execution, state lifecycle.State) {
+	switch {
+	case !t.holds(x):
+	case x.hidden():
+		t.remove(x)
+	default:
+		t.stop(x, state)
+	}
 }
 
 // ChangeState gives whichever command leads to a state.

@@ -2,7 +2,6 @@ package process
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -26,26 +25,29 @@ var Lifecycle = lifecycle.Declare(fsm.Events{
 	lifecycle.Move("abort", lifecycle.Aborted, lifecycle.NotStarted, lifecycle.Running, lifecycle.Suspended),
 })
 
-// Execution is the standard's WfExecutionObject: a process or an activity. A
-// token that waits at a join is kept as a hidden one, so that one mechanism
-// stores and cancels all three.
+// Execution is the standard's WfExecutionObject: a process or an activity. All
+// else that a tree holds, such as a token at a join or an armed timer, is a
+// hidden execution, so that one mechanism stores it all and cancels it all.
 //
 // The exported fields are the stored form. Only the kernel changes them.
 type Execution struct {
 	Number uint32 `json:"i,omitempty"`
 	// Parent is an activity's scope, or the activity that requested a process.
 	Parent uint32          `json:"in,omitempty"`
+	Role   Role            `json:"r,omitempty"`
 	State  lifecycle.State `json:"s,omitempty"`
 
-	// Serial and Requester are a process's. Only a root has a named requester.
-	Serial    int64  `json:"def,omitempty"`
-	Requester string `json:"for,omitempty"`
+	// Serial, Depth and Performed are a process's, and Requester a root's. Depth
+	// counts the callers, and Performed has who did each remembered activity.
+	Serial    int64               `json:"def,omitempty"`
+	Requester string              `json:"for,omitempty"`
+	Depth     int                 `json:"depth,omitempty"`
+	Performed map[string][]string `json:"performed,omitempty"`
 
 	// Activity is the id in the definition. It is empty for a process.
-	Activity string `json:"a,omitempty"`
-	Phase    Phase  `json:"p,omitempty"`
-	// Via is the transition on which a Parked token came.
-	Via string `json:"via,omitempty"`
+	Activity string      `json:"a,omitempty"`
+	Phase    Phase       `json:"p,omitempty"`
+	Locals   data.Values `json:"locals,omitempty"`
 
 	// Step indexes the activity's steps, and Inputs were taken when it began.
 	Step   int         `json:"step,omitempty"`
@@ -57,37 +59,48 @@ type Execution struct {
 	// Retry came with the claim, so that it holds whichever node finds the attempt lost.
 	Retry activity.RetryPolicy `json:"retry,omitzero"`
 
-	// Node is the engine node that runs the attempt, under its own lease.
-	Node string `json:"node,omitempty"`
+	// An attempt is run by an engine node, under that node's own lease, or by an
+	// external worker, under a lease that first runs until Due.
+	Node   string `json:"node,omitempty"`
+	Worker string `json:"worker,omitempty"`
 
-	// Due is when work may next be claimed, in Unix microseconds.
+	// Due is when work may next be claimed or a timer fires, in Unix microseconds.
 	Due int64 `json:"due,omitempty"`
+
+	// A task is Offered to users and roles until it has an Assignee.
+	Offered  []string `json:"offered,omitempty"`
+	Assignee string   `json:"assignee,omitempty"`
 
 	// Choice is the id of the transition that a person picked.
 	Choice string `json:"choice,omitempty"`
+	// Race is the number of the split whose other successors this one may withdraw.
+	Race uint32 `json:"race,omitempty"`
 
 	// Incident says what went wrong. Retrying runs the Phase again.
 	Incident string `json:"incident,omitempty"`
 
 	Suspension *Suspension `json:"suspension,omitempty"`
-
 	// Held is an outcome that came while suspended.
 	Held *Outcome `json:"held,omitempty"`
+
+	// Via is the transition on which a Token came. It is empty for the mark that
+	// a JoinSome has fired.
+	Via string `json:"via,omitempty"`
+	// Within names the blocks around an Undo's activity.
+	Within []string `json:"within,omitempty"`
+
+	Passes *Passes `json:"passes,omitempty"`
+	Armed  *Armed  `json:"armed,omitempty"`
 
 	tree       *Tree
 	parent     *Execution
 	process    *Execution
-	children   map[uint32]*Execution
 	definition *definition.Process
 	activity   *definition.Activity
-	parked     parking
+	*scope
 
 	// Of a process only.
-	context data.Values
-	size    int
-	depth   int
-	running int
-	events  []audit.Event
+	*processState
 
 	// What the store has of this execution.
 	touched bool
@@ -96,15 +109,51 @@ type Execution struct {
 	node    string
 }
 
+// scope is what is derived for an execution that has others beneath it.
+type scope struct {
+	children map[uint32]*Execution
+	// live counts the children that are not hidden.
+	live   int
+	alarms []*Execution
+	parked parking
+	// list is a loop's List child, and items its elements once they are needed.
+	list  *Execution
+	items []data.Value
+}
+
+type processState struct {
+	context data.Values
+	size    int
+	running int
+	events  []audit.Event
+	undos   []*Execution
+	// turns has, for each mutex, its holder and then those who wait.
+	turns map[string][]*Execution
+}
+
+// Role says what an execution stands for.
+type Role int
+
+// The roles. Their numbers are stored, and those from Token on are hidden.
+const (
+	Whole Role = iota // a process, or an instance of an activity
+	Loop              // an instance of an activity that has a loop
+	Pass              // one run of that activity's steps
+	Token             // a token that waits at a join
+	Alarm             // an armed trigger
+	List              // the list that a sequential loop goes through
+	Undo              // a completed activity that can be compensated
+)
+
 // Phase is how far an activity has come.
 type Phase int
 
 // The phases. Their numbers are stored.
 const (
-	Starting Phase = iota // the body, or its next step, is to begin
-	Working               // a step or a sub-process is under way
-	Routing               // the body is done; the split is to be decided
-	Parked                // a token that waits at a join
+	Entering Phase = iota // it waits for its turn, and then arms its alarms
+	Starting              // its next step is to begin
+	Working               // a step is under way
+	Routing               // the steps are done; the split is to be decided
 	Stuck                 // a join that can never fire
 )
 
@@ -119,7 +168,7 @@ type Suspension struct {
 func (x *Execution) ID() uuid.UUID { return ids.Member(x.tree.id, x.Number) }
 
 // IsProcess tells a process from an activity.
-func (x *Execution) IsProcess() bool { return x.Activity == "" }
+func (x *Execution) IsProcess() bool { return x.Activity == "" && x.Role == Whole }
 
 // Process returns the process that x is, or is an activity of.
 func (x *Execution) Process() *Execution { return x.process }
@@ -138,11 +187,22 @@ func (x *Execution) Definition() *definition.Process { return x.definition }
 // Spec returns the activity in the definition, or nil for a process.
 func (x *Execution) Spec() *definition.Activity { return x.activity }
 
+// Host returns the process or activity on which an alarm is armed.
+func (x *Execution) Host() *Execution { return x.parent }
+
+// beneath returns x's children, hidden ones too, oldest first.
+func (x *Execution) beneath() []*Execution {
+	if x.scope == nil {
+		return nil
+	}
+	return inOrder(x.children)
+}
+
 // Subtree returns x and all that is open beneath it, oldest first.
 func (x *Execution) Subtree() []*Execution {
 	all := []*Execution{x}
 	for i := 0; i < len(all); i++ {
-		all = slices.AppendSeq(all, maps.Values(all[i].children))
+		all = append(all, all[i].beneath()...)
 	}
 	slices.SortFunc(all, byNumber)
 	return slices.DeleteFunc(all, (*Execution).hidden)
@@ -158,111 +218,11 @@ func (x *Execution) machine() *lifecycle.Machine {
 	return activity.Lifecycle
 }
 
-func (x *Execution) hidden() bool { return x.Phase == Parked }
+func (x *Execution) hidden() bool { return x.Role >= Token }
 
 func (x *Execution) String() string {
 	if x.IsProcess() {
 		return "process " + x.ID().String()
 	}
 	return fmt.Sprintf("activity %q (%s)", x.Activity, x.ID())
-}
-
-// add numbers x and places it under parent.
-func (t *Tree) add(x, parent *Execution) *Execution {
-	x.Number = t.next
-	t.next++
-	if parent != nil {
-		x.Parent = parent.Number
-	}
-	t.link(x, parent)
-	t.touch(x)
-	return x
-}
-
-// link derives all of x that is not stored.
-func (t *Tree) link(x, parent *Execution) {
-	x.tree, x.parent, x.process = t, parent, x
-	t.open[x.Number] = x
-	if parent == nil {
-		t.root = x
-		return
-	}
-	if parent.children == nil {
-		parent.children = map[uint32]*Execution{}
-	}
-	parent.children[x.Number] = x
-	if x.IsProcess() {
-		x.depth = parent.process.depth + 1
-		return
-	}
-	x.process, x.definition = parent.process, parent.definition
-	x.activity = x.definition.Activity(x.Activity)
-	if x.Phase == Parked {
-		parent.parked.add(x)
-	}
-}
-
-// remove takes x out of the tree.
-func (t *Tree) remove(x *Execution) {
-	t.touch(x)
-	delete(t.open, x.Number)
-	if x.parent != nil {
-		delete(x.parent.children, x.Number)
-	}
-	if x.Phase == Parked {
-		x.parent.parked.remove(x)
-	}
-}
-
-func (t *Tree) holds(x *Execution) bool { return t.open[x.Number] == x }
-
-// move changes x's state, and returns the event for the caller to add to.
-func (t *Tree) move(x *Execution, to lifecycle.State) *audit.Event {
-	kind := audit.ActivityStateChanged
-	if x.IsProcess() {
-		kind = audit.ProcessStateChanged
-	}
-	if x.State != "" && !x.machine().Allows(x.State, to) {
-		t.broken = fmt.Errorf("%w: %s cannot go from %s to %s", ErrBug, x, x.State, to)
-	}
-	e := t.record(x, kind)
-	e.OldState, e.NewState, x.State = x.State, to, to
-	if to.Closed() {
-		t.remove(x)
-	}
-	return e
-}
-
-// run starts x unless it has started.
-func (t *Tree) run(x *Execution) {
-	if x.State == lifecycle.NotStarted {
-		t.move(x, lifecycle.Running)
-	}
-}
-
-// record adds an event about x to its process's history. The event may be
-// changed until the next one is recorded.
-func (t *Tree) record(x *Execution, kind audit.Type) *audit.Event {
-	return t.recordIn(x.process, x, kind)
-}
-
-func (t *Tree) recordIn(p, x *Execution, kind audit.Type) *audit.Event {
-	t.touch(x)
-	if len(p.events) == 0 {
-		t.written = append(t.written, p)
-	}
-	p.events = append(p.events, audit.Event{Type: kind, Actor: t.env.By.Actor, Activity: x.Activity})
-	e := &p.events[len(p.events)-1]
-	e.Reason = t.env.By.Reason
-	if !x.IsProcess() {
-		e.ActivityID = x.ID()
-	}
-	return e
-}
-
-func (t *Tree) touch(x *Execution) {
-	if !x.touched {
-		x.touched = true
-		t.touched = append(t.touched, x)
-	}
 }

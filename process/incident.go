@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -13,6 +14,7 @@ import (
 
 // incident halts x until an admin retries, skips or stops it.
 func (t *Tree) incident(x *Execution, message string) {
+	t.closeIncident(x)
 	x.Incident = clip(message, 20<<10)
 	t.byEngine(func() {
 		t.record(x, audit.IncidentOpened).Message = x.Incident
@@ -35,30 +37,42 @@ func (t *Tree) closeIncident(x *Execution) {
 // a transition for it.
 func (t *Tree) raise(x *Execution, exception, message string) {
 	for catcher := x; catcher != nil; catcher = catcher.parent {
-		if catcher.IsProcess() {
+		if catcher.IsProcess() || catcher.Role == Pass {
 			continue
 		}
-		if tr := catching(catcher.activity, exception); tr != nil {
-			closing := t.stop(catcher, lifecycle.Terminated)
-			closing.Exception = exception
-			t.leave(catcher, closing, []*definition.Transition{tr})
+		taken := catching(catcher.activity, exception)
+		if taken == nil {
+			continue
+		}
+		values, err := catcher.carried(taken)
+		if err != nil {
+			t.incident(x, fmt.Sprintf("exception %q cannot be routed: %v", exception, err))
 			return
 		}
+		t.set(catcher, values)
+		closing := t.stop(catcher, lifecycle.Terminated)
+		closing.Exception = exception
+		t.leave(catcher, closing, taken)
+		return
 	}
 	t.incident(x, fmt.Sprintf("nothing catches exception %q: %s", exception, message))
 }
 
-func catching(a *definition.Activity, exception string) *definition.Transition {
-	var fallback *definition.Transition
-	for _, tr := range a.Outgoing {
-		switch {
-		case tr.Kind == definition.OnException && (tr.Exception == "" || tr.Exception == exception):
-			return tr
-		case tr.Kind == definition.DefaultException && fallback == nil:
-			fallback = tr
+// catching returns the one transition that takes an exception, or none.
+func catching(a *definition.Activity, exception string) []*definition.Transition {
+	for _, kind := range []definition.TransitionKind{definition.OnAlarm, definition.OnException, definition.DefaultException} {
+		for _, tr := range a.Outgoing {
+			if tr.Kind == kind && (tr.Exception == exception || tr.Exception == "" && kind != definition.OnAlarm) {
+				return []*definition.Transition{tr}
+			}
 		}
 	}
-	return fallback
+	return nil
+}
+
+// waitsBeneath reports whether x's step has started something that is still open.
+func (x *Execution) waitsBeneath() bool {
+	return x.scope != nil && (x.doing() == definition.Block || x.live > 0 || slices.ContainsFunc(x.alarms, (*Execution).awaited))
 }
 
 // Retry closes an activity's incident and runs what failed again, on the
@@ -78,7 +92,9 @@ func (c Retry) apply(t *Tree) error {
 		return fault.TransitionNotAllowed.Errorf("%s would be stuck again; skip it, or stop the process", x)
 	}
 	t.closeIncident(x)
-	if x.Phase == Working {
+	// A step that has something under way, as when a deadline that nothing
+	// catches has passed, goes on from there.
+	if x.Phase == Working && x.Role != Loop && x.Node+x.Worker == "" && !x.waitsBeneath() {
 		x.Phase = Starting
 	}
 	t.schedule(x)
@@ -101,7 +117,7 @@ func (c Skip) apply(t *Tree) error {
 		return fault.TransitionNotAllowed.Errorf("%s is not an activity", x)
 	}
 	var taken []*definition.Transition
-	if c.Choice != "" || x.activity.Split == definition.SplitChoice && x.Choice == "" {
+	if x.routes() && (c.Choice != "" || x.activity.Split == definition.SplitChoice && x.Choice == "") {
 		tr, err := x.exit(c.Choice)
 		if err != nil {
 			return err
@@ -110,6 +126,12 @@ func (c Skip) apply(t *Tree) error {
 	} else if taken, err = x.split(); err != nil {
 		return fault.InvalidData.Errorf("name the transition to take after %s, or set its data: %w", x, err)
 	}
+	values, err := x.carried(taken)
+	if err != nil {
+		return fault.InvalidData.Errorf("set the data that the way out of %s needs: %w", x, err)
+	}
+	t.set(x, values)
+	t.winRace(x)
 	t.leave(x, t.stop(x, lifecycle.Terminated), taken)
 	return nil
 }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,46 +13,101 @@ import (
 // parking indexes the tokens that wait in one scope, so that an arrival costs
 // the same however many inputs its join has.
 type parking struct {
-	total  int
-	on     map[string][]*Execution // by transition, oldest first
-	marked map[string]int          // by join: how many of its inputs have a token
+	on    map[string][]*Execution // by transition, oldest first
+	joins map[string]*waitingJoin // by activity, while it has a token
+	// undecided has the joins whose fate depends on the other tokens in the scope.
+	undecided map[string]*waitingJoin
+}
+
+type waitingJoin struct {
+	*definition.Activity
+	tokens int
+	marked int        // inputs that have a token
+	fired  *Execution // the mark of a JoinSome that absorbs its stragglers
 }
 
 func (p *parking) add(token *Execution) {
 	if p.on == nil {
-		p.on, p.marked = map[string][]*Execution{}, map[string]int{}
+		*p = parking{on: map[string][]*Execution{}, joins: map[string]*waitingJoin{}, undecided: map[string]*waitingJoin{}}
 	}
-	if len(p.on[token.Via]) == 0 {
-		p.marked[token.Activity]++
+	join := p.joins[token.Activity]
+	if join == nil {
+		join = &waitingJoin{Activity: token.activity}
+		p.joins[join.ID] = join
+	}
+	if token.Via == "" || join.Join == definition.JoinPossible {
+		p.undecided[join.ID] = join
+	}
+	if token.Via == "" {
+		join.fired = token
+		return
+	}
+	if join.tokens++; len(p.on[token.Via]) == 0 {
+		join.marked++
 	}
 	p.on[token.Via] = append(p.on[token.Via], token)
-	p.total++
 }
 
 func (p *parking) remove(token *Execution) {
-	queue := p.on[token.Via]
-	if queue[0] == token {
-		queue = queue[1:]
+	join := p.joins[token.Activity]
+	if token.Via == "" {
+		join.fired = nil
+		delete(p.undecided, join.ID)
 	} else {
-		queue = slices.DeleteFunc(queue, func(x *Execution) bool { return x == token })
+		p.on[token.Via] = without(p.on[token.Via], token)
+		if join.tokens--; len(p.on[token.Via]) == 0 {
+			join.marked--
+		}
 	}
-	if p.on[token.Via] = queue; len(queue) == 0 {
-		p.marked[token.Activity]--
+	if join.tokens == 0 && join.fired == nil {
+		delete(p.joins, join.ID)
+		delete(p.undecided, join.ID)
 	}
-	p.total--
 }
 
-// arrive brings a token to the end of a transition.
-func (t *Tree) arrive(scope *Execution, tr *definition.Transition) {
-	join := tr.Target
-	if join.Join == definition.JoinAll && len(join.Incoming) > 1 {
-		t.add(&Execution{Activity: join.ID, Phase: Parked, Via: tr.ID}, scope)
-		if scope.parked.marked[join.ID] < len(join.Incoming) {
-			return
-		}
-		t.consume(scope, join)
+// arrive brings a token to the end of a transition. It returns the instance
+// that this starts, if any.
+func (t *Tree) arrive(scope *Execution, tr *definition.Transition) *Execution {
+	a := tr.Target
+	if a.Quorum <= 1 && (a.Join == definition.JoinEach || len(a.Incoming) == 1) {
+		return t.fire(scope, a)
 	}
-	t.schedule(t.activate(scope, join))
+	t.add(&Execution{Role: Token, Activity: a.ID, Via: tr.ID}, scope)
+	return t.tryJoin(scope, scope.parked.joins[a.ID])
+}
+
+func (t *Tree) fire(scope *Execution, a *definition.Activity) *Execution {
+	x := t.activate(scope, a)
+	t.schedule(x)
+	return x
+}
+
+// tryJoin fires a join if its own tokens are enough to decide that.
+func (t *Tree) tryJoin(scope *Execution, join *waitingJoin) *Execution {
+	quorum := max(join.Quorum, 1)
+	switch {
+	case join.Join == definition.JoinEach && join.tokens >= quorum:
+		for _, in := range join.Incoming {
+			for ; quorum > 0 && len(scope.parked.on[in.ID]) > 0; quorum-- {
+				t.remove(scope.parked.on[in.ID][0])
+			}
+		}
+	case join.Join == definition.JoinEach || join.fired != nil:
+		return nil
+	case join.marked == len(join.Incoming):
+		t.consume(scope, join.Activity)
+	case join.Join != definition.JoinSome || join.marked < quorum:
+		return nil
+	case join.Cancelling:
+		// Stopping a branch can take its tokens along, so all are found first.
+		for _, straggler := range slices.SortedFunc(scope.awaitedBy(join), byNumber) {
+			t.drop(straggler, lifecycle.Aborted)
+		}
+		t.consume(scope, join.Activity)
+	default:
+		t.add(&Execution{Role: Token, Activity: join.ID}, scope)
+	}
+	return t.fire(scope, join.Activity)
 }
 
 // consume takes one token from each input of a join that has one.
@@ -63,26 +119,130 @@ func (t *Tree) consume(scope *Execution, join *definition.Activity) {
 	}
 }
 
-// settle completes a scope that has nothing left in it. If only parked tokens
-// are left, nothing can ever release them, and that is an incident.
+// awaitedBy yields the tokens of the scope that can reach an empty input of the
+// join and no marked one, by paths that do not pass through it. This is the rule
+// of BPMN 2.0 for an inclusive join.
+func (s *scope) awaitedBy(join *waitingJoin) func(yield func(*Execution) bool) {
+	return func(yield func(*Execution) bool) {
+		if join.marked == len(join.Incoming) {
+			return
+		}
+		known := map[*definition.Activity]bool{join.Activity: false}
+		for _, x := range s.children {
+			if !x.inFlow() || x.Role == Loop && !x.routes() && !x.activity.Loop.TokenEach || x.spent() {
+				continue
+			}
+			awaited, ok := known[x.activity]
+			if !ok {
+				awaited = s.feedsOnlyEmpty(x.activity, join.Activity)
+				known[x.activity] = awaited
+			}
+			if awaited && !yield(x) {
+				return
+			}
+		}
+	}
+}
+
+// spent reports whether x is a token of a join that has already fired for it.
+func (x *Execution) spent() bool {
+	return x.Role == Token && x.parent.parked.joins[x.Activity].fired != nil && len(x.parent.parked.on[x.Via]) < 2
+}
+
+func (s *scope) feedsOnlyEmpty(from, join *definition.Activity) (feeds bool) {
+	seen := map[*definition.Activity]bool{from: true}
+	for queue := []*definition.Activity{from}; len(queue) > 0; queue = queue[1:] {
+		for _, tr := range queue[0].Outgoing {
+			switch {
+			case tr.Target == join && len(s.parked.on[tr.ID]) > 0:
+				return false
+			case tr.Target == join:
+				feeds = true
+			case !seen[tr.Target]:
+				seen[tr.Target] = true
+				queue = append(queue, tr.Target)
+			}
+		}
+	}
+	return feeds
+}
+
+// settle is called whenever a token of the scope has moved or gone. It fires the
+// joins that wait for nothing any more, and completes a scope that is empty. If
+// only parked tokens are left, nothing can release them, and that is an incident.
 func (t *Tree) settle(scope *Execution) {
+	if scope.State != lifecycle.Running {
+		return
+	}
+	if t.releaseJoin(scope) {
+		t.schedule(scope)
+		return
+	}
 	switch {
-	case scope.State != lifecycle.Running || len(scope.children) > scope.parked.total:
-	case scope.parked.total == 0:
+	case scope.live > 0:
+	case len(scope.parked.joins) > 0:
+		first := slices.Min(slices.Collect(maps.Keys(scope.parked.joins)))
+		x := t.instantiate(&Execution{Activity: first, Phase: Stuck}, scope)
+		t.incident(x, x.stuckMessage())
+	case scope.IsProcess():
 		t.finish(scope)
 	default:
-		x := t.activate(scope, inOrder(scope.children)[0].activity)
-		x.Phase = Stuck
-		t.incident(x, x.stuckMessage())
+		t.stepDone(scope)
 	}
+}
+
+// releaseJoin fires one inclusive join, or resets one JoinSome, if it can.
+func (t *Tree) releaseJoin(scope *Execution) bool {
+	if len(scope.parked.undecided) == 0 {
+		return false
+	}
+next:
+	for _, id := range slices.Sorted(maps.Keys(scope.parked.undecided)) {
+		join := scope.parked.undecided[id]
+		for range scope.awaitedBy(join) {
+			continue next
+		}
+		t.consume(scope, join.Activity)
+		if join.fired == nil {
+			t.fire(scope, join.Activity)
+		} else if t.remove(join.fired); join.tokens > 0 {
+			t.tryJoin(scope, join)
+		}
+		return true
+	}
+	return false
+}
+
+// Joining describes a join that has some of its tokens.
+type Joining struct {
+	Join *definition.Activity
+	// Missing are the inputs that have none.
+	Missing []*definition.Transition
+}
+
+// Joins returns the joins that wait in the flow that x runs.
+func (x *Execution) Joins() (joins []Joining) {
+	if x.scope == nil {
+		return nil
+	}
+	for _, id := range slices.Sorted(maps.Keys(x.parked.joins)) {
+		if join := x.parked.joins[id]; join.fired == nil {
+			joins = append(joins, Joining{Join: join.Activity, Missing: x.missing(join.Activity)})
+		}
+	}
+	return joins
+}
+
+func (s *scope) missing(join *definition.Activity) []*definition.Transition {
+	return slices.DeleteFunc(slices.Clone(join.Incoming), func(in *definition.Transition) bool {
+		return join.Join != definition.JoinEach && len(s.parked.on[in.ID]) > 0
+	})
 }
 
 func (x *Execution) stuckMessage() string {
 	var missing []string
-	for _, in := range x.activity.Incoming {
-		if len(x.parent.parked.on[in.ID]) == 0 {
-			missing = append(missing, fmt.Sprintf("%q", in.From))
-		}
+	for _, in := range x.parent.missing(x.activity) {
+		missing = append(missing, fmt.Sprintf("%q", in.From))
 	}
-	return fmt.Sprintf("deadlock: join %q waits for %s, and nothing that could lead there is open", x.Activity, strings.Join(missing, " and "))
+	return fmt.Sprintf("deadlock: join %q waits for %s, from where no token can come any more", x.Activity, strings.Join(missing, " and "))
 }

@@ -5,76 +5,60 @@ import (
 	"strings"
 
 	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/internal/fault"
 	"github.com/wfmc-go/engine/lifecycle"
 )
-
-// advance takes x as far as it goes without a wait. It may be called at any
-// time: for an execution that has nothing to do, it does nothing.
-func (t *Tree) advance(x *Execution) {
-	switch {
-	case !t.holds(x) || x.State == lifecycle.Suspended || x.Incident != "":
-	case x.IsProcess():
-		t.settle(x)
-	case x.Held != nil:
-		outcome := *x.Held
-		x.Held = nil
-		t.as(outcome.By, func() { t.conclude(x, outcome) })
-	case x.Phase == Starting:
-		t.begin(x)
-	case x.Phase == Routing:
-		t.route(x)
-	}
-}
-
-// activate makes an instance of an activity in a scope.
-func (t *Tree) activate(scope *Execution, a *definition.Activity) *Execution {
-	x := t.add(&Execution{Activity: a.ID}, scope)
-	t.move(x, lifecycle.NotStarted)
-	return x
-}
-
-func (t *Tree) begin(x *Execution) {
-	if x.Step < len(x.activity.Steps) {
-		t.offer(x)
-		return
-	}
-	if t.steps++; t.steps > MaxSteps {
-		t.incident(x, fmt.Sprintf("the limit of %d automatic steps without a wait was reached; look for a cycle that has no exit", MaxSteps))
-		return
-	}
-	if x.activity.SubFlow != nil {
-		t.call(x)
-		return
-	}
-	t.route(x)
-}
 
 // route completes x and passes its token on.
 func (t *Tree) route(x *Execution) {
 	t.touch(x)
 	x.Phase = Routing
 	if x.choosing() {
+		t.offerTask(x)
 		return
 	}
 	t.run(x)
 	taken, err := x.split()
+	var values data.Values
+	if err == nil {
+		values, err = x.carried(taken)
+	}
 	if err != nil {
 		t.incident(x, err.Error())
 		return
 	}
+	t.set(x, values)
+	t.remember(x)
 	t.leave(x, t.move(x, lifecycle.Completed), taken)
+}
+
+// carried returns what the assignments on the taken transitions give.
+func (x *Execution) carried(taken []*definition.Transition) (data.Values, error) {
+	var all []definition.Assignment
+	for _, tr := range taken {
+		all = append(all, tr.Assignments...)
+	}
+	if all == nil {
+		return nil, nil
+	}
+	return x.assigned(all)
+}
+
+// routes reports whether x has a token of its own to pass on.
+func (x *Execution) routes() bool {
+	return x.Role == Whole || x.Role == Loop && (x.Passes == nil || !x.Passes.Sent)
 }
 
 // choosing reports whether x waits for a person to pick its way out.
 func (x *Execution) choosing() bool {
-	return x.Phase == Routing && x.activity.Split == definition.SplitChoice && x.Choice == ""
+	return x.Phase == Routing && x.routes() && x.activity.Split == definition.SplitChoice && x.Choice == ""
 }
 
 // Choices returns the transitions among which a person picks, if x has such.
 func (x *Execution) Choices() []*definition.Transition {
-	if x.IsProcess() || x.activity.Split != definition.SplitChoice {
+	if x.IsProcess() || !x.routes() || x.activity.Split != definition.SplitChoice {
 		return nil
 	}
 	return exits(x.activity)
@@ -117,6 +101,9 @@ func (x *Execution) exit(choice string) (*definition.Transition, error) {
 
 // split returns the transitions that x takes after a normal end.
 func (x *Execution) split() ([]*definition.Transition, error) {
+	if !x.routes() {
+		return nil, nil
+	}
 	a := x.activity
 	var taken, otherwise []*definition.Transition
 	candidates := 0
@@ -128,7 +115,7 @@ func (x *Execution) split() ([]*definition.Transition, error) {
 			}
 		case tr.Kind == definition.Otherwise:
 			otherwise = []*definition.Transition{tr}
-		case tr.Kind == definition.Normal && (taken == nil || a.Split == definition.SplitAll):
+		case tr.Kind == definition.Normal && (taken == nil || a.Split != definition.SplitFirst):
 			candidates++
 			holds, err := x.test(tr)
 			if err != nil {
@@ -166,13 +153,40 @@ func (t *Tree) leave(x *Execution, closing *audit.Event, taken []*definition.Tra
 			closing.Transitions = append(closing.Transitions, tr.ID)
 		}
 	}
+	if x.Role == Pass {
+		t.touch(x.parent)
+		x.parent.Passes.Done++
+	}
+	if len(taken) == 0 && x.routes() && len(exits(x.activity)) > 0 {
+		t.byEngine(func() { t.record(x, audit.BranchEnded) })
+	}
+	t.send(x, taken)
+	t.schedule(x.parent)
+}
+
+// send puts tokens on transitions that leave x.
+func (t *Tree) send(x *Execution, taken []*definition.Transition) {
 	t.byEngine(func() {
-		if len(taken) == 0 && len(exits(x.activity)) > 0 {
-			t.record(x, audit.BranchEnded)
-		}
 		for _, tr := range taken {
-			t.arrive(x.parent, tr)
+			for range max(tr.Quantity, 1) {
+				next := t.arrive(x.parent, tr)
+				if next != nil && x.activity.Split == definition.SplitRace && tr.Kind == definition.Normal {
+					next.Race = x.Number
+				}
+			}
 		}
 	})
-	t.schedule(x.parent)
+}
+
+// winRace withdraws the other successors of the split that x came from.
+func (t *Tree) winRace(x *Execution) {
+	if x.Race == 0 {
+		return
+	}
+	for _, rival := range x.parent.beneath() {
+		if rival != x && rival.Race == x.Race {
+			t.byEngine(func() { t.stop(rival, lifecycle.Terminated) })
+		}
+	}
+	x.Race = 0
 }

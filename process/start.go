@@ -1,6 +1,8 @@
 package process
 
 import (
+	"slices"
+
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/audit"
@@ -16,6 +18,10 @@ type Create struct {
 	Requester  string
 	Key        string
 	Context    data.Values
+
+	// Origin is the activity that spawns the process, and Depth counts its callers.
+	Origin uuid.UUID
+	Depth  int
 }
 
 func (c Create) apply(t *Tree) error {
@@ -29,20 +35,21 @@ func (c Create) apply(t *Tree) error {
 }
 
 func (t *Tree) create(c Create, caller *Execution) *Execution {
-	p := t.add(&Execution{Serial: c.Definition.Serial, Requester: c.Requester, definition: c.Definition}, caller)
+	p := t.add(&Execution{Serial: c.Definition.Serial, Requester: c.Requester, Depth: c.Depth, definition: c.Definition}, caller)
 	e := t.record(p, audit.ProcessCreated)
 	e.Subject = audit.Subject{Definition: c.Definition.ID, Version: c.Definition.Version, Key: c.Key}
-	e.NewResource = c.Requester
-	if caller != nil {
-		e.Origin = caller.ID()
-	}
+	e.NewResource, e.Origin = c.Requester, c.Origin
 	t.move(p, lifecycle.NotStarted)
 	t.merge(p, c.Context)
 	return p
 }
 
 // Start starts a created process.
-type Start struct{ ID uuid.UUID }
+type Start struct {
+	ID uuid.UUID
+	// Entry is the activity of a start event, to start at in place of the usual ones.
+	Entry string
+}
 
 func (c Start) apply(t *Tree) error {
 	p, err := t.target(c.ID, fault.CannotStart)
@@ -54,18 +61,35 @@ func (c Start) apply(t *Tree) error {
 	case p.State != lifecycle.NotStarted:
 		return fault.AlreadyRunning.Errorf("%s is %s", p, p.State)
 	}
-	t.start(p)
+	entries := p.definition.Entries
+	if c.Entry != "" {
+		if !slices.ContainsFunc(p.definition.Starts, func(s definition.StartEvent) bool { return s.Activity == c.Entry }) {
+			return fault.CannotStart.Errorf("definition %q has no start event %q", p.definition.ID, c.Entry)
+		}
+		entries = []string{c.Entry}
+	}
+	t.start(p, entries)
 	return nil
 }
 
-func (t *Tree) start(p *Execution) {
+func (t *Tree) start(p *Execution, entries []string) {
 	t.move(p, lifecycle.Running)
+	// A process's alarms only report, so one that cannot be worked out must not stop it.
+	if alarms, err := t.alarmsOf(p); err == nil {
+		t.arm(p, alarms)
+	}
+	t.enterFlow(p, entries)
+}
+
+// enterFlow gives a token to each entry of the flow that scope runs.
+func (t *Tree) enterFlow(scope *Execution, entries []string) {
+	scope.openScope()
 	t.byEngine(func() {
-		for _, id := range p.definition.Entries {
-			t.schedule(t.activate(p, p.definition.Activity(id)))
+		for _, id := range entries {
+			t.schedule(t.activate(scope, scope.definition.Activity(id)))
 		}
 	})
-	t.schedule(p)
+	t.schedule(scope)
 }
 
 // byEngine records what f does as following from the definition.

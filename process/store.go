@@ -73,7 +73,7 @@ func (t *Tree) Snapshot() ([]byte, error) {
 	whole := patch{Next: t.next, Contexts: map[uint32]data.Values{}}
 	for _, x := range inOrder(t.open) {
 		whole.note(x)
-		if len(x.context) > 0 {
+		if x.IsProcess() && len(x.context) > 0 {
 			whole.Contexts[x.Number] = x.context
 		}
 	}
@@ -156,14 +156,15 @@ func (r *Restorer) Tree(id uuid.UUID, library Library) (*Tree, error) {
 			if x.definition, err = library.BySerial(x.Serial); err != nil {
 				return nil, err
 			}
+		} else if parent == nil || x.Activity != "" && parent.definition.Activity(x.Activity) == nil {
+			return nil, fmt.Errorf("%w: process %s has no activity %q", ErrDamaged, id, x.Activity)
+		}
+		t.link(x, parent)
+		if x.IsProcess() {
 			x.context = r.contexts[x.Number]
 			for name, v := range x.context {
 				x.size += sizeOf(name, v)
 			}
-		}
-		t.link(x, parent)
-		if !x.IsProcess() && x.activity == nil {
-			return nil, fmt.Errorf("%w: process %s has no activity %q", ErrDamaged, id, x.Activity)
 		}
 		t.touch(x)
 	}

@@ -17,32 +17,33 @@ const (
 	SubProcessAborted    = "SubProcessAborted"
 )
 
-// call starts the sub-process of which x is the requester.
-func (t *Tree) call(x *Execution) {
-	t.run(x)
-	if x.process.depth >= MaxDepth {
-		t.incident(x, fmt.Sprintf("the limit of %d sub-processes within each other was reached", MaxDepth))
-		return
+// call starts the sub-process of which x is the requester, or for a Spawn hands
+// it to the shell, which alone can make a new tree.
+func (t *Tree) call(x *Execution, step *definition.Step) error {
+	if x.process.Depth >= MaxDepth {
+		return fmt.Errorf("the limit of %d sub-processes within each other was reached", MaxDepth)
 	}
-	callee, err := t.env.Library.Callee(x.definition, x.activity.SubFlow)
+	callee, err := t.env.Library.Callee(x.definition, step)
 	if err != nil && fault.Of(err) == "" {
 		t.broken = fmt.Errorf("%w: %w", ErrBroken, err)
-		return
+		return nil
 	}
 	var context data.Values
 	if err == nil {
 		context, err = x.calleeContext(callee)
 	}
 	if err != nil {
-		t.incident(x, fmt.Sprintf("sub-flow %q cannot start: %v", x.activity.SubFlow.Process, err))
-		return
+		return fmt.Errorf("sub-flow %q cannot start: %w", step.Name, err)
 	}
-	x.Phase = Working
-	t.start(t.create(Create{Definition: callee, Context: context}, x))
+	if step.Kind == definition.Spawn {
+		return t.offerBuiltIn(x, Spawning{Serial: callee.Serial, Definition: callee.ID, Context: context, Depth: x.process.Depth + 1})
+	}
+	t.start(t.create(Create{Definition: callee, Context: context, Origin: x.ID(), Depth: x.process.Depth + 1}, x), callee.Entries)
+	return nil
 }
 
 func (x *Execution) calleeContext(callee *definition.Process) (data.Values, error) {
-	parameters, err := bind(x.activity.SubFlow, callee)
+	parameters, err := bind(x.step(), callee)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func (x *Execution) calleeContext(callee *definition.Process) (data.Values, erro
 }
 
 // bind pairs a call's actual parameters with the callee's formal ones.
-func bind(call *definition.SubFlow, callee *definition.Process) ([]definition.Parameter, error) {
+func bind(call *definition.Step, callee *definition.Process) ([]definition.Parameter, error) {
 	formals := callee.Formals()
 	bound := slices.Clone(call.Parameters)
 	for i := range bound {
@@ -87,7 +88,7 @@ func (t *Tree) finish(p *Execution) {
 		return
 	}
 	// The same parameters were bound when p started.
-	parameters, _ := bind(caller.activity.SubFlow, p.definition)
+	parameters, _ := bind(caller.step(), p.definition)
 	var outcome Outcome
 	for _, parameter := range parameters {
 		v, set := p.context[parameter.Name]

@@ -29,6 +29,9 @@ import (
 const (
 	MaxDepth = 200    // sub-processes within sub-processes
 	MaxSteps = 10_000 // automatic steps without a wait
+
+	// maxPasses bounds what nested loops over counts may open in one command.
+	maxPasses = 10 * definition.MaxInstances
 )
 
 // ErrBroken wraps the cause when a command failed halfway. Unlike a refusal,
@@ -42,7 +45,7 @@ var ErrBug = fmt.Errorf("%w: a fault in the engine", ErrBroken)
 // breaks off the command.
 type Library interface {
 	// Callee returns the definition that a sub-flow of caller starts.
-	Callee(caller *definition.Process, call *definition.SubFlow) (*definition.Process, error)
+	Callee(caller *definition.Process, call *definition.Step) (*definition.Process, error)
 	// BySerial returns the definition that a stored process runs.
 	BySerial(serial int64) (*definition.Process, error)
 }
@@ -80,6 +83,7 @@ type Tree struct {
 	env    Env
 	agenda []*Execution
 	steps  int
+	passes int
 	broken error
 
 	// These last until the next Flush.
@@ -111,6 +115,11 @@ func (t *Tree) Open() []*Execution {
 	return slices.DeleteFunc(inOrder(t.open), (*Execution).hidden)
 }
 
+// Alarms returns the armed triggers, oldest first.
+func (t *Tree) Alarms() []*Execution {
+	return slices.DeleteFunc(inOrder(t.open), func(x *Execution) bool { return x.Role != Alarm })
+}
+
 // Find returns the open process or activity with that id, or nil.
 func (t *Tree) Find(id uuid.UUID) *Execution {
 	if x := t.open[ids.Number(id)]; x != nil && ids.Root(id) == t.id && !x.hidden() {
@@ -127,7 +136,7 @@ func (t *Tree) Apply(cmd Command, env Env) (err error) {
 		}
 	}()
 	env.By.Actor = cmp.Or(env.By.Actor, audit.Engine)
-	t.env, t.steps = env, 0
+	t.env, t.steps, t.passes = env, 0, 0
 	if err := cmd.apply(t); err != nil {
 		return err
 	}
@@ -160,6 +169,9 @@ func (t *Tree) target(id uuid.UUID, ifClosed fault.Code) (*Execution, error) {
 func (t *Tree) schedule(x *Execution) { t.agenda = append(t.agenda, x) }
 
 func inOrder(set map[uint32]*Execution) []*Execution {
+	if len(set) == 0 {
+		return nil
+	}
 	return slices.SortedFunc(maps.Values(set), byNumber)
 }
 

@@ -19,20 +19,45 @@ import (
 // History and the stored state leave a larger one to the process's data.
 const smallValue = 1024
 
-// offer takes the inputs of x's next step, and leaves it for someone to do.
-func (t *Tree) offer(x *Execution) {
-	inputs, err := x.evaluate(x.step().Parameters)
-	if err != nil {
-		t.incident(x, err.Error())
-		return
-	}
-	t.touch(x)
+// The applications by which a tree reaches beyond itself. The shell binds them,
+// and their inputs decode into [Spawning] and [Sending].
+const (
+	SpawnApplication = "wfmc:spawn"
+	SendApplication  = "wfmc:send"
+)
+
+// Spawning asks for a root process that its caller does not wait for.
+type Spawning struct {
+	Serial     int64       `json:"serial"`
+	Definition string      `json:"definition"`
+	Context    data.Values `json:"context,omitempty"`
+	Depth      int         `json:"depth"`
+}
+
+// Sending asks for a message or a signal. An empty Key is the sender's own.
+type Sending struct {
+	Kind definition.TriggerKind `json:"kind"`
+	Name string                 `json:"name"`
+	Key  string                 `json:"key,omitempty"`
+	Data data.Values            `json:"data,omitempty"`
+}
+
+// offer leaves x's step for someone to do.
+func (t *Tree) offer(x *Execution, inputs data.Values) {
 	old := x.Inputs
-	x.Phase, x.Inputs, x.Failures, x.Due = Working, inputs, 0, 0
+	x.Inputs, x.Failures, x.Due = inputs, 0, 0
 	if shown := small(inputs); len(shown) > 0 {
 		e := t.record(x, audit.ActivityContextChanged)
 		e.OldData, e.NewData = small(old), shown
 	}
+}
+
+func (t *Tree) offerBuiltIn(x *Execution, request any) error {
+	inputs, err := data.ValuesOf(request)
+	if err == nil {
+		t.offer(x, inputs)
+	}
+	return err
 }
 
 func small(values data.Values) data.Values {
@@ -43,10 +68,29 @@ func small(values data.Values) data.Values {
 
 func (x *Execution) step() *definition.Step { return &x.activity.Steps[x.Step] }
 
-// atStep reports whether x waits for the outcome of a step.
-func (x *Execution) atStep() bool {
-	return !x.IsProcess() && x.Phase == Working && x.Step < len(x.activity.Steps) && x.Held == nil
+// doing returns the kind of step that x has under way, or "".
+func (x *Execution) doing() definition.StepKind {
+	if x.IsProcess() || x.Role != Whole && x.Role != Pass || x.Phase != Working || x.Held != nil {
+		return ""
+	}
+	return x.step().Kind
 }
+
+// application returns the name of the application that x waits for, or "".
+func (x *Execution) application() string {
+	switch x.doing() {
+	case definition.Application:
+		return x.step().Name
+	case definition.Spawn:
+		return SpawnApplication
+	case definition.Send:
+		return SendApplication
+	}
+	return ""
+}
+
+// atStep reports whether x waits for the outcome of a person or an application.
+func (x *Execution) atStep() bool { return x.doing() == definition.Person || x.application() != "" }
 
 // evaluate returns the values that go in. A plain variable that is unset is
 // left out, so that the callee can tell.
@@ -74,22 +118,28 @@ func (x *Execution) evaluate(parameters []definition.Parameter) (data.Values, er
 // Work describes the step that x waits for.
 func (x *Execution) Work() activity.Work {
 	work := activity.Work{ProcessID: x.process.ID(), ActivityID: x.ID(), Activity: x.Activity, Step: x.Step, Attempt: x.Attempt}
-	if x.atStep() {
-		work.Application = x.step().Application
+	work.Application = x.application()
+	switch kind := x.doing(); {
+	case kind == definition.Spawn || kind == definition.Send || x.atStep() && len(x.step().Parameters) > 0:
 		work.Inputs = maps.Clone(x.Inputs)
-	}
-	if !x.atStep() || len(x.step().Parameters) == 0 {
+	case kind == definition.Application:
 		work.Inputs = x.Context()
+	case x.isTask():
+		work.Inputs = x.viewed()
 	}
 	return work
 }
 
-// Claim begins an attempt at an application's step on an engine node.
+// Claim begins an attempt at an application's step.
 type Claim struct {
 	ID          uuid.UUID
 	Application string
 	Retry       activity.RetryPolicy
-	Node        string
+
+	// Node is an engine node. Without one, the actor is an external worker with a
+	// Lease, whose end the shell watches.
+	Node  string
+	Lease time.Duration
 }
 
 func (c Claim) apply(t *Tree) error {
@@ -102,8 +152,11 @@ func (c Claim) apply(t *Tree) error {
 	}
 	x.Attempt++
 	x.Node, x.Due, x.Retry = c.Node, 0, c.Retry
+	if c.Node == "" {
+		x.Worker, x.Due = t.env.By.Actor, t.env.Now.Add(c.Lease).UnixMicro()
+	}
 	if x.State == lifecycle.NotStarted {
-		t.move(x, lifecycle.Running)
+		t.run(x)
 	} else {
 		t.record(x, audit.ActivityAttemptStarted).Attempt = x.Attempt
 	}
@@ -176,19 +229,21 @@ func (t *Tree) reported(id uuid.UUID, attempt int) (*Execution, error) {
 		return nil, fault.CannotComplete.Errorf("%s has its outcome, which is applied on resume", x)
 	case !x.atStep() && !x.choosing():
 		return nil, fault.CannotComplete.Errorf("%s waits for neither a person nor an application", x)
-	case x.State == lifecycle.Suspended && (!x.atStep() || x.step().Application == ""):
+	case x.State == lifecycle.Suspended && x.isTask():
 		return nil, fault.CannotComplete.Errorf("%s is suspended; a person completes it after it is resumed", x)
 	}
 	return x, nil
 }
 
 // Attempting reports whether that attempt is still under way.
-func (x *Execution) Attempting(attempt int) bool { return x.Attempt == attempt && x.Node != "" }
+func (x *Execution) Attempting(attempt int) bool {
+	return x.Attempt == attempt && x.Node+x.Worker != ""
+}
 
 // receive ends the wait of x. A suspended activity keeps the outcome for later.
 func (t *Tree) receive(x *Execution, outcome Outcome) {
 	t.touch(x)
-	x.Node = ""
+	x.Node, x.Worker, x.Due = "", "", 0
 	if x.State == lifecycle.Suspended {
 		held := outcome
 		held.By = t.env.By
@@ -203,17 +258,12 @@ func (t *Tree) conclude(x *Execution, outcome Outcome) {
 	t.run(x)
 	switch failure := outcome.Failure; {
 	case failure == nil:
-		if err := checkContext(x.definition, x.process.context, x.process.size, outcome.Values); err != nil {
+		if err := x.check(outcome.Values); err != nil {
 			t.incident(x, "the result does not fit: "+err.Error())
 			return
 		}
-		t.merge(x.process, outcome.Values)
-		if x.Step+1 < len(x.activity.Steps) {
-			x.Step, x.Phase = x.Step+1, Starting
-			t.schedule(x)
-			return
-		}
-		t.route(x)
+		t.set(x, outcome.Values)
+		t.stepDone(x)
 	case failure.Exception != "":
 		t.raise(x, failure.Exception, failure.Message)
 	case failure.Permanent:

@@ -15,7 +15,7 @@ import (
 // use, so that a deploy or a disable on one node holds on all at once.
 type catalog struct {
 	graphs  sync.Map // serial → *definition.Process
-	callees sync.Map // *definition.SubFlow → *definition.Process of the same file
+	callees sync.Map // *definition.Step → *definition.Process of the same file
 
 	mu      sync.Mutex
 	view    *view
@@ -154,16 +154,16 @@ func (l *library) BySerial(serial int64) (*definition.Process, error) {
 	return graph.(*definition.Process), nil
 }
 
-func (l *library) Callee(caller *definition.Process, call *definition.SubFlow) (*definition.Process, error) {
+func (l *library) Callee(caller *definition.Process, call *definition.Step) (*definition.Process, error) {
 	if callee, ok := l.catalog.callees.Load(call); ok {
 		return callee.(*definition.Process), nil
 	}
-	row, sameFile, found, err := l.store.Callee(l.ctx, caller.Serial, call.Process, call.Package)
+	row, sameFile, found, err := l.store.Callee(l.ctx, caller.Serial, call.Name, call.Package)
 	if err != nil {
 		return nil, err
 	}
 	if !found {
-		return nil, ErrNotFound.Errorf("definition %q is not deployed", call.Process)
+		return nil, ErrNotFound.Errorf("definition %q is not deployed", call.Name)
 	}
 	callee, err := l.BySerial(row.Serial)
 	if err == nil && sameFile {

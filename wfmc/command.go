@@ -25,7 +25,7 @@ func (by By) checked() (process.By, error) {
 	if by.Actor == audit.Engine {
 		err = ErrInvalidData.Errorf("the actor %q is reserved for the engine's own steps", by.Actor)
 	}
-	return process.By{Actor: cmp.Or(by.Actor, "library"), Reason: by.Reason}, err
+	return process.By{Actor: cmp.Or(by.Actor, process.Anonymous), Reason: by.Reason}, err
 }
 
 // StartCreated starts a process that was made with [Engine.Create].

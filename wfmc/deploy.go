@@ -109,9 +109,9 @@ func (d *Deployment) judge(packages []*definition.Package) error {
 // checkNames covers the names that go into an index.
 func checkNames(p *definition.Process) error {
 	err := checkName("process id", p.ID)
-	for _, a := range p.Activities {
+	for _, a := range p.AllActivities() {
 		for _, step := range a.Steps {
-			err = cmp.Or(err, checkText("application name", step.Application, maxName))
+			err = cmp.Or(err, checkText("name of an application, message or signal", step.Name, maxName))
 		}
 	}
 	return err

@@ -33,11 +33,11 @@ func (r *reader) activity(e *element) *definition.Activity {
 		case "Tool", "TaskApplication":
 			work = append(work, r.tool(body))
 		case "TaskScript":
-			work = append(work, definition.Step{Application: a.ID})
+			work = append(work, definition.Step{Kind: definition.Application, Name: a.ID})
 		case "TaskService", "TaskBusinessRule":
 			work = append(work, r.service(a, body))
 		case "SubFlow":
-			a.SubFlow = r.subFlow(body)
+			work = append(work, *r.subFlow(body))
 		default:
 			r.unsupported(body, "the implementation "+body.name(), "use an application, a task for a person or a sub-flow")
 		}
@@ -48,16 +48,13 @@ func (r *reader) activity(e *element) *definition.Activity {
 		start, finish = start || finish, false
 	}
 	if start {
-		work = slices.Insert(work, 0, definition.Step{})
+		work = slices.Insert(work, 0, definition.Step{Kind: definition.Person})
 	}
 	if finish {
-		work = append(work, definition.Step{})
+		work = append(work, definition.Step{Kind: definition.Person})
 	}
 	before, after := r.hooks(e)
 	a.Steps = slices.Concat(before, work, after)
-	if a.SubFlow != nil && len(a.Steps) > 0 {
-		r.unsupported(e, "a sub-flow with a manual mode, a tool or a hook", "move that work to an activity of its own")
-	}
 	return a
 }
 
@@ -93,7 +90,7 @@ func (r *reader) hooks(e *element) (before, after []definition.Step) {
 		if hook.find("Parameters", "*") != nil {
 			r.unsupported(hook, "a hook with parameters", "remove them; the application is given all the process's variables")
 		}
-		step := definition.Step{Application: hook.value()}
+		step := definition.Step{Kind: definition.Application, Name: hook.value()}
 		switch event := hook.find("HookEventName").text(); strings.ToLower(event) {
 		case "automatic:onenter", "task:onready", "task:onstart":
 			before = append(before, step)

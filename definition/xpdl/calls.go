@@ -69,7 +69,7 @@ func (r *reader) tool(e *element) definition.Step {
 		r.errorf(e, "set Id to the id of an application", "%s names no application", e.name())
 		return definition.Step{}
 	}
-	step := definition.Step{Application: id, Parameters: r.actuals(e)}
+	step := definition.Step{Kind: definition.Application, Name: id, Parameters: r.actuals(e)}
 	application := r.lookup(e, "Application", id)
 	if application == nil && !r.dialect.services {
 		r.warnf(e, "declare it, or give the package that does",
@@ -132,7 +132,7 @@ func (r *reader) serviceAttributes(tool *element, step *definition.Step) {
 	for _, x := range tool.extensions() {
 		name, value := x.attr("Name"), x.value()
 		if strings.EqualFold(name, "serviceName") {
-			step.Application = cmp.Or(value, step.Application)
+			step.Name = cmp.Or(value, step.Name)
 			continue
 		}
 		if strings.Contains(value, "${") {
@@ -157,12 +157,12 @@ func (r *reader) service(a *definition.Activity, task *element) definition.Step 
 	nameAfterVariables(in, definition.In)
 	nameAfterVariables(out, definition.Out)
 	return definition.Step{
-		Application: cmp.Or(task.find("WebServiceOperation").attr("OperationName"), a.ID),
-		Parameters:  append(in, out...),
+		Kind: definition.Application, Name: cmp.Or(task.find("WebServiceOperation").attr("OperationName"), a.ID),
+		Parameters: append(in, out...),
 	}
 }
 
-func (r *reader) subFlow(e *element) *definition.SubFlow {
+func (r *reader) subFlow(e *element) *definition.Step {
 	if r.oneOf(e, "Execution", "SYNCHR", "ASYNCHR") == "ASYNCHR" {
 		r.unsupported(e, "an asynchronous sub-flow", "make it SYNCHR, on a parallel branch")
 	}
@@ -172,8 +172,8 @@ func (r *reader) subFlow(e *element) *definition.SubFlow {
 	if e.attr("InstanceDataField") != "" {
 		r.unsupported(e, "InstanceDataField", "remove it; the history names the sub-process")
 	}
-	call := &definition.SubFlow{Process: e.attr("Id"), Package: r.packageRef(e), Parameters: r.actuals(e)}
-	if callee := r.lookup(e, "WorkflowProcess", call.Process); callee != nil {
+	call := &definition.Step{Kind: definition.Call, Name: e.attr("Id"), Package: r.packageRef(e), Parameters: r.actuals(e)}
+	if callee := r.lookup(e, "WorkflowProcess", call.Name); callee != nil {
 		call.Package = callee.doc.ID
 	}
 	return call
@@ -182,17 +182,17 @@ func (r *reader) subFlow(e *element) *definition.SubFlow {
 // checkCalls compares each sub-flow with its callee, where that is at hand.
 func (r *reader) checkCalls() {
 	for _, n := range r.nodes {
-		if n.SubFlow == nil || n.SubFlow.Process == "" {
+		if n.Calls() == nil || n.Calls()[0].Name == "" {
 			continue
 		}
 		switch callees := r.callees(n); len(callees) {
 		case 0:
-			r.warnf(n.element, "deploy it before this activity runs", "sub-flow %q is not among the files", n.SubFlow.Process)
+			r.warnf(n.element, "deploy it before this activity runs", "sub-flow %q is not among the files", n.Calls()[0].Name)
 		case 1:
 			r.problems = append(r.problems, definition.CheckCall(r.process, n.Activity, r.set.signature(callees[0]))...)
 		default:
 			r.warnf(n.element, "give only one of the files, or name its package in ExternalPackages",
-				"sub-flow %q is defined in both %s and %s", n.SubFlow.Process, callees[0].doc.File, callees[1].doc.File)
+				"sub-flow %q is defined in both %s and %s", n.Calls()[0].Name, callees[0].doc.File, callees[1].doc.File)
 		}
 	}
 }
@@ -200,12 +200,12 @@ func (r *reader) checkCalls() {
 // callees returns the processes that a sub-flow may mean. Bonita calls into
 // other files without naming them, so any of the given files may hold one.
 func (r *reader) callees(n node) (found []*element) {
-	call := n.SubFlow
-	if e := r.lookup(cmp.Or(n.element.find("Implementation", "SubFlow"), n.element), "WorkflowProcess", call.Process); e != nil {
+	call := n.Calls()[0]
+	if e := r.lookup(cmp.Or(n.element.find("Implementation", "SubFlow"), n.element), "WorkflowProcess", call.Name); e != nil {
 		return []*element{e}
 	}
 	for _, doc := range r.set.given {
-		if e := doc.declared[key{"WorkflowProcess", call.Process}]; e != nil && (call.Package == "" || call.Package == doc.ID) {
+		if e := doc.declared[key{"WorkflowProcess", call.Name}]; e != nil && (call.Package == "" || call.Package == doc.ID) {
 			found = append(found, e)
 		}
 	}

@@ -102,7 +102,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 func steps(a *definition.Activity) string {
 	var words []string
 	for _, step := range a.Steps {
-		word := cmp.Or(step.Application, "person")
+		word := cmp.Or(step.Name, "person")
 		for _, p := range step.Parameters {
 			word += fmt.Sprintf("(%s %s)", p.Mode, p.Name)
 		}
@@ -314,7 +314,7 @@ func TestExternalPackages(t *testing.T) {
 	}
 	p := runnable(t, xpdl.Read([]definition.File{main("INTEGER")}, xpdl.Options{Library: []definition.File{shared}})[0])
 	equal(t, "tool", steps(p.Activity("a")), "count(IN n)")
-	equal(t, "callee's package", p.Activity("b").SubFlow.Package, "shared")
+	equal(t, "callee's package", p.Activity("b").Steps[0].Package, "shared")
 
 	problem(t, xpdl.Read([]definition.File{main("BOOLEAN"), shared}, xpdl.Options{})[0], definition.Error, `activity "b" pairs variable "x"`)
 

@@ -132,7 +132,7 @@ func deciding(q dryrun.Question) []definition.Field {
 	seen := map[*definition.Activity]bool{}
 	for queue := []*definition.Activity{q.Activity}; len(queue) > 0; queue = queue[1:] {
 		for _, tr := range queue[0].Outgoing {
-			if len(tr.Target.Steps) == 0 && tr.Target.SubFlow == nil && !seen[tr.Target] {
+			if len(tr.Target.Steps) == 0 && !seen[tr.Target] {
 				queue, seen[tr.Target] = append(queue, tr.Target), true
 			}
 			if tr.Condition == nil {

@@ -104,9 +104,9 @@ func (a *app) pick(packages []*definition.Package, id string) (*definition.Proce
 			if pkg.Runnable(p) && (id == "" || id == p.ID) {
 				runnable = append(runnable, p)
 			}
-			for _, step := range p.Activities {
-				if step.SubFlow != nil && step.SubFlow.Process != p.ID {
-					called[step.SubFlow.Process] = true
+			for _, a := range p.AllActivities() {
+				for _, call := range a.Calls() {
+					called[call.Name] = called[call.Name] || call.Name != p.ID
 				}
 			}
 		}

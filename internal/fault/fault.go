@@ -21,6 +21,9 @@ const (
 	InvalidData           Code = "InvalidData"
 	InvalidPerformer      Code = "InvalidPerformer"
 	InvalidRequester      Code = "InvalidRequester"
+	InvalidResource       Code = "InvalidResource"
+	NotAssigned           Code = "NotAssigned"
+	CannotAcceptSuspended Code = "CannotAcceptSuspended"
 	InvalidState          Code = "InvalidState"
 	NotEnabled            Code = "NotEnabled"
 	NotRunning            Code = "NotRunning"
@@ -33,6 +36,7 @@ const (
 
 // Errors for what the standard leaves to the engine.
 const (
+	AlreadyAssigned   Code = "AlreadyAssigned"
 	InvalidDefinition Code = "InvalidDefinition"
 	KeyConflict       Code = "KeyConflict"
 	LimitExceeded     Code = "LimitExceeded"

@@ -41,7 +41,7 @@ func graph(id, edges string, activities ...*definition.Activity) *definition.Pro
 func route(id string) *definition.Activity { return &definition.Activity{ID: id} }
 
 func task(id string) *definition.Activity {
-	return &definition.Activity{ID: id, Name: "Do\n" + id, Steps: []definition.Step{{}}}
+	return &definition.Activity{ID: id, Name: "Do\n" + id, Steps: []definition.Step{{Kind: definition.Person}}}
 }
 
 func choice(id string) *definition.Activity {
@@ -49,11 +49,11 @@ func choice(id string) *definition.Activity {
 }
 
 func call(id, callee string) *definition.Activity {
-	return &definition.Activity{ID: id, SubFlow: &definition.SubFlow{Process: callee}}
+	return &definition.Activity{ID: id, Steps: []definition.Step{{Kind: definition.Call, Name: callee}}}
 }
 
 func output(name, variable string) definition.Step {
-	return definition.Step{Application: "same", Parameters: []definition.Parameter{
+	return definition.Step{Kind: definition.Application, Name: "same", Parameters: []definition.Parameter{
 		{Name: name, Mode: definition.Out, Type: data.Type{Kind: data.Integer}, Actual: expression.Variable(variable)},
 	}}
 }
@@ -80,7 +80,7 @@ func TestRun(t *testing.T) {
 	t.Parallel()
 	type processes = []*definition.Process
 	tools := func() *definition.Activity {
-		return &definition.Activity{ID: "tools", Steps: []definition.Step{output("x", "first"), output("y", "second"), {}}}
+		return &definition.Activity{ID: "tools", Steps: []definition.Step{output("x", "first"), output("y", "second"), {Kind: definition.Person}}}
 	}
 	for name, c := range map[string]struct {
 		processes                processes

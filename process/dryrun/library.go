@@ -36,8 +36,8 @@ func NewLibrary(packages []*definition.Package) *Library {
 }
 
 // Callee returns the process that a sub-flow starts, or why there is none.
-func (l *Library) Callee(_ *definition.Process, call *definition.SubFlow) (*definition.Process, error) {
-	found := slices.DeleteFunc(slices.Clone(l.byID[call.Process]), func(p *definition.Process) bool {
+func (l *Library) Callee(_ *definition.Process, call *definition.Step) (*definition.Process, error) {
+	found := slices.DeleteFunc(slices.Clone(l.byID[call.Name]), func(p *definition.Process) bool {
 		return call.Package != "" && p.Package != call.Package
 	})
 	switch {
@@ -62,11 +62,10 @@ func (l *Library) Reachable(root *definition.Process) []*definition.Process {
 	found, seen := []*definition.Process{root}, map[*definition.Process]bool{root: true}
 	for i := 0; i < len(found); i++ {
 		for _, a := range found[i].Activities {
-			if a.SubFlow == nil {
-				continue
-			}
-			if callee, err := l.Callee(found[i], a.SubFlow); err == nil && !seen[callee] {
-				found, seen[callee] = append(found, callee), true
+			for _, call := range a.Calls() {
+				if callee, err := l.Callee(found[i], call); err == nil && !seen[callee] {
+					found, seen[callee] = append(found, callee), true
+				}
 			}
 		}
 	}

@@ -97,7 +97,7 @@ func (s *Script) Add(idOrName string, answer Answer) error {
 	}
 	added := false
 	for _, q := range found {
-		if a := q.Activity; len(a.Steps) > 0 || a.Split == definition.SplitChoice && answer.Failure == nil {
+		if a := q.Activity; len(a.Steps) > len(a.Calls()) || a.Split == definition.SplitChoice && answer.Failure == nil {
 			fitted := Answer{Result: AsTested(q.Process, answer.Result), Failure: answer.Failure}
 			s.answers[q.place()], added = append(s.answers[q.place()], fitted), true
 		}
