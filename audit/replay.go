@@ -20,6 +20,7 @@ type Replay struct {
 	Activities []Activity
 
 	index map[uuid.UUID]int
+	loops map[uuid.UUID]lifecycle.State
 }
 
 // Activity is one instance of an activity.
@@ -31,6 +32,8 @@ type Activity struct {
 	CreatedAt time.Time       `json:"created_at"`
 	ChangedAt time.Time       `json:"changed_at"`
 	Result    data.Values     `json:"result,omitempty"`
+	// Assignee is who has the task, or those to whom it is offered.
+	Assignee string `json:"assignee,omitempty"`
 	// Incident says what went wrong, until the incident closes.
 	Incident string `json:"incident,omitempty"`
 }
@@ -47,6 +50,10 @@ func (r *Replay) Apply(e *Event) {
 	case ActivityStateChanged:
 		a := r.activity(e)
 		a.State, a.ChangedAt = e.NewState, e.Time
+	case ActivityAssignmentChanged:
+		r.activity(e).Assignee = e.NewResource
+	case LoopStateChanged:
+		r.loop(e)
 	case ActivityResultChanged:
 		a := r.activity(e)
 		a.Result = merged(a.Result, e.NewData)
@@ -57,6 +64,19 @@ func (r *Replay) Apply(e *Event) {
 	}
 }
 
+// loop keeps a whole loop's state. Its passes are the activities, and it is
+// listed beside them only once something happens to it, such as an incident.
+func (r *Replay) loop(e *Event) {
+	if i, listed := r.index[e.ActivityID]; listed {
+		r.Activities[i].State, r.Activities[i].ChangedAt = e.NewState, e.Time
+		return
+	}
+	if r.loops == nil {
+		r.loops = map[uuid.UUID]lifecycle.State{}
+	}
+	r.loops[e.ActivityID] = e.NewState
+}
+
 func (r *Replay) activity(e *Event) *Activity {
 	i, known := r.index[e.ActivityID]
 	if !known {
@@ -64,7 +84,7 @@ func (r *Replay) activity(e *Event) *Activity {
 			r.index = map[uuid.UUID]int{}
 		}
 		i, r.index[e.ActivityID] = len(r.Activities), len(r.Activities)
-		r.Activities = append(r.Activities, Activity{ID: e.ActivityID, Activity: e.Activity, CreatedAt: e.Time})
+		r.Activities = append(r.Activities, Activity{ID: e.ActivityID, Activity: e.Activity, State: r.loops[e.ActivityID], CreatedAt: e.Time, ChangedAt: e.Time})
 	}
 	return &r.Activities[i]
 }

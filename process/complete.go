@@ -42,6 +42,9 @@ func (c Complete) apply(t *Tree) error {
 	if err != nil {
 		return err
 	}
+	if c.Resource != nil && !x.isTask() {
+		return fault.CannotComplete.Errorf("%s does not wait for a person", x)
+	}
 	if x.isTask() && !c.Override {
 		if err := t.mayComplete(x, c.Resource, values); err != nil {
 			return err

@@ -190,6 +190,14 @@ func (x *Execution) Spec() *definition.Activity { return x.activity }
 // Host returns the process or activity on which an alarm is armed.
 func (x *Execution) Host() *Execution { return x.parent }
 
+// Alarms returns the triggers that are armed on x.
+func (x *Execution) Alarms() []*Execution {
+	if x.scope == nil {
+		return nil
+	}
+	return slices.Clone(x.alarms)
+}
+
 // beneath returns x's children, hidden ones too, oldest first.
 func (x *Execution) beneath() []*Execution {
 	if x.scope == nil {

@@ -2,6 +2,8 @@ package sql
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -17,6 +19,7 @@ type WaitRow struct {
 	ID   uuid.UUID
 	Kind process.WaitKind
 	Name string
+	Key  string
 	Due  time.Time
 }
 
@@ -25,14 +28,15 @@ func (b *batch) upsertWaits(rows []*WaitRow) {
 		return
 	}
 	b.add(`
-		INSERT INTO wfmc.wait (root_id, id, kind, name, due)
-		SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[])
-		ON CONFLICT (root_id, id) DO UPDATE SET kind = excluded.kind, name = excluded.name, due = excluded.due`,
+		INSERT INTO wfmc.wait (root_id, id, kind, name, due, key)
+		SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::text[])
+		ON CONFLICT (root_id, id) DO UPDATE SET kind = excluded.kind, name = excluded.name, due = excluded.due, key = excluded.key`,
 		column(rows, func(r *WaitRow) pgtype.UUID { return pgID(ids.Root(r.ID)) }),
 		column(rows, func(r *WaitRow) pgtype.UUID { return pgID(r.ID) }),
 		column(rows, func(r *WaitRow) string { return string(r.Kind) }),
 		column(rows, func(r *WaitRow) string { return r.Name }),
-		column(rows, func(r *WaitRow) time.Time { return r.Due }))
+		column(rows, func(r *WaitRow) time.Time { return r.Due }),
+		column(rows, func(r *WaitRow) string { return r.Key }))
 }
 
 func (b *batch) deleteWaits(rows []*uuid.UUID) {
@@ -46,22 +50,71 @@ func (b *batch) deleteWaits(rows []*uuid.UUID) {
 		column(rows, func(id *uuid.UUID) pgtype.UUID { return pgID(*id) }))
 }
 
-// ClaimWaits takes due rows of one kind, up to a limit for each name, and hides
-// them until a later time. That only keeps nodes out of each other's way: the
-// command that follows decides, and if none comes the rows show again.
-func (s Store) ClaimWaits(ctx context.Context, kind process.WaitKind, limits map[string]int, now, until time.Time) ([]WaitRow, error) {
-	var names []string
-	var counts []int64
-	for name, limit := range limits {
-		names, counts = append(names, name), append(counts, int64(limit))
-	}
+// Queue names the rows of one kind and name.
+type Queue struct {
+	Kind process.WaitKind
+	Name string
+}
+
+func queueArgs(queues []Queue, more ...any) []any {
+	return append([]any{
+		column(queues, func(q Queue) string { return string(q.Kind) }),
+		column(queues, func(q Queue) string { return q.Name }),
+	}, more...)
+}
+
+// ClaimWaits takes due rows, up to a limit from each queue, and hides them until
+// a later time. That only keeps nodes out of each other's way: the command that
+// follows decides, and if none comes the rows show again.
+func (s Store) ClaimWaits(ctx context.Context, limits map[Queue]int, now, until time.Time) ([]WaitRow, error) {
+	queues := slices.Collect(maps.Keys(limits))
 	return list(ctx, s, hinting, pgx.RowToStructByPos[WaitRow], `
 		WITH picked AS MATERIALIZED (
-			SELECT w.* FROM unnest($2::text[], $3::bigint[]) AS n (name, most),
-			LATERAL (SELECT root_id, id, due FROM wfmc.wait WHERE kind = $1 AND name = n.name AND due <= $4
-				ORDER BY due LIMIT n.most FOR UPDATE SKIP LOCKED) w)
+			SELECT w.* FROM unnest($1::text[], $2::text[], $3::bigint[]) AS q (kind, name, most),
+			LATERAL (SELECT root_id, id, due FROM wfmc.wait WHERE kind = q.kind AND name = q.name AND due <= $4
+				ORDER BY due LIMIT q.most FOR UPDATE SKIP LOCKED) w)
 		UPDATE wfmc.wait w SET due = $5 FROM picked WHERE w.root_id = picked.root_id AND w.id = picked.id
-		RETURNING w.id, w.kind, w.name, picked.due`, string(kind), names, counts, now, until)
+		RETURNING w.id, w.kind, w.name, w.key, picked.due`,
+		queueArgs(queues, column(queues, func(q Queue) int64 { return int64(limits[q]) }), now, until)...)
+}
+
+// Never is the time of a row that has been looked at and now only waits.
+var Never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Reschedule gives claimed rows their Due, unless they were written since the claim.
+func (s Store) Reschedule(ctx context.Context, rows []WaitRow, claimedUntil time.Time) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	_, err := s.exec(ctx, hinting+`, set_config('lock_timeout', '100ms', true)`, `
+		UPDATE wfmc.wait w SET due = r.due FROM unnest($1::uuid[], $2::uuid[], $3::timestamptz[]) AS r (root_id, id, due)
+		WHERE w.root_id = r.root_id AND w.id = r.id AND w.due = $4`,
+		column(rows, func(r WaitRow) pgtype.UUID { return pgID(ids.Root(r.ID)) }),
+		column(rows, func(r WaitRow) pgtype.UUID { return pgID(r.ID) }),
+		column(rows, func(r WaitRow) time.Time { return r.Due }), claimedUntil)
+	return err
+}
+
+// Queues returns the queues of a kind that have rows, by stepping through the index.
+func (s Store) Queues(ctx context.Context, kind process.WaitKind) ([]Queue, error) {
+	return list(ctx, s, byIndex, pgx.RowToStructByPos[Queue], `
+		WITH RECURSIVE names (name) AS (
+			SELECT min(name) FROM wfmc.wait WHERE kind = $1
+			UNION ALL
+			SELECT (SELECT min(name) FROM wfmc.wait WHERE kind = $1 AND name > names.name) FROM names WHERE name IS NOT NULL)
+		SELECT $1::text, name FROM names WHERE name IS NOT NULL`, string(kind))
+}
+
+// Waits lists the rows of some queues that follow after, oldest first. A
+// requester that is not empty allows only its own performers' rows.
+func (s Store) Waits(ctx context.Context, queues []Queue, requester string, after WaitRow, limit int) ([]WaitRow, error) {
+	return list(ctx, s, byIndex, pgx.RowToStructByPos[WaitRow], `
+		SELECT w.* FROM unnest($1::text[], $2::text[]) AS q (kind, name),
+		LATERAL (SELECT id, kind, name, key, due FROM wfmc.wait w
+			WHERE kind = q.kind AND name = q.name AND due >= $3 AND (due, id) > ($3, $4)
+				AND ($6 = '' OR (SELECT requester = $6 FROM wfmc.process WHERE root_id = w.root_id AND id = w.root_id))
+			ORDER BY due, id LIMIT $5) w
+		ORDER BY due, id LIMIT $5`, queueArgs(queues, after.Due, after.ID, limit, requester)...)
 }
 
 // hinting is for writes whose loss in a crash changes no outcome, so that they

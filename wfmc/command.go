@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -18,6 +19,10 @@ type By struct {
 	// Actor defaults to the requester when a process is created, else to "library".
 	Actor  string
 	Reason string
+
+	// Override lets [Engine.Complete] finish a person's task whoever has it, and set
+	// any variable. It is for admins.
+	Override bool
 }
 
 func (by By) checked() (process.By, error) {
@@ -88,7 +93,7 @@ func (e *Engine) Complete(ctx context.Context, activity uuid.UUID, result any, b
 	if err != nil {
 		return err
 	}
-	return e.command(ctx, activity, by, process.Complete{ID: activity, Result: values})
+	return e.command(ctx, activity, by, process.Complete{ID: activity, Result: values, Override: by.Override})
 }
 
 // Fail ends an activity's step from outside, with no retry. A named exception is
@@ -109,6 +114,11 @@ func (e *Engine) Retry(ctx context.Context, activity uuid.UUID, by By) error {
 // transition to take, by name or id; if it is empty, the conditions decide.
 func (e *Engine) Skip(ctx context.Context, activity uuid.UUID, choice string, by By) error {
 	return e.command(ctx, activity, by, process.Skip{ID: activity, Choice: choice})
+}
+
+// MoveTimer gives a deadline or another timer a new time. [Engine.Waiting] has its id.
+func (e *Engine) MoveTimer(ctx context.Context, timer uuid.UUID, due time.Time, by By) error {
+	return e.command(ctx, timer, by, process.MoveTimer{ID: timer, Due: due})
 }
 
 func (e *Engine) command(ctx context.Context, id uuid.UUID, by By, cmd process.Command) error {
@@ -133,6 +143,7 @@ func (e *Engine) request(ctx context.Context, id uuid.UUID, r *request) error {
 		// The transaction will probably commit soon, and nothing says when.
 		n.workPace.Nudge()
 		n.waitPace.Nudge()
+		n.duePace.Nudge()
 		n.nudgeDeliveries("")
 	}
 	return cmp.Or(err, r.err)

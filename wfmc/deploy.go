@@ -133,6 +133,9 @@ func (e *Engine) deployPackage(ctx context.Context, store sql.Store, d *Deployme
 		}
 		d.Definitions = append(d.Definitions, Deployed{ID: p.ID, Version: row.Version, New: added})
 		if added {
+			if err := store.SetStartEvents(ctx, p.ID, row.Serial, startEvents(p, now)); err != nil {
+				return err
+			}
 			continue
 		}
 		latest, _, err := store.Definition(ctx, p.ID, 0)

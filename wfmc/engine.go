@@ -15,6 +15,7 @@ import (
 
 	"github.com/wfmc-go/engine/internal/localpg"
 	"github.com/wfmc-go/engine/internal/poll"
+	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/sql"
 )
 
@@ -50,8 +51,8 @@ type node struct {
 
 	handlers atomic.Pointer[map[string]*handler]
 	// attempts counts those that are begun and whose outcome is not yet stored.
-	attempts           atomic.Int64
-	workPace, waitPace *poll.Pace
+	attempts                    atomic.Int64
+	workPace, waitPace, duePace *poll.Pace
 
 	mu         sync.Mutex
 	instances  map[uuid.UUID]*instance
@@ -73,6 +74,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		commits:    make(chan *submission, 4*maxGroup),
 		alone:      make(chan struct{}, 4),
 		workPace:   poll.New(),
+		duePace:    poll.New(),
 		waitPace:   poll.New(),
 		instances:  map[uuid.UUID]*instance{},
 		waiters:    map[uuid.UUID][]chan *Process{},
@@ -92,7 +94,11 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	n.keepers.Go(n.watchWaiters)
 	n.takers.Go(n.takeWork)
 	n.takers.Go(n.recoverLostWork)
-	return &Engine{node: n, store: n.store}, nil
+	n.takers.Go(n.takeDue)
+	e := n.engine(n.store)
+	Handle(e, process.SpawnApplication, e.spawn, builtIn)
+	Handle(e, process.SendApplication, e.send, builtIn)
+	return e, nil
 }
 
 func (n *node) connect(ctx context.Context) error {
@@ -158,8 +164,10 @@ func (e *Engine) Close(ctx context.Context) (err error) {
 // be on the engine's database. If tx rolls back, nothing has happened. A refusal
 // leaves tx usable. Until tx ends, other commands on the same process wait for it.
 func (e *Engine) WithTx(tx pgx.Tx) *Engine {
-	return &Engine{node: e.node, store: e.node.store.In(tx)}
+	return e.node.engine(e.node.store.In(tx))
 }
+
+func (n *node) engine(store sql.Store) *Engine { return &Engine{node: n, store: store} }
 
 // DatabaseURL returns the address of the engine's database, password included,
 // so that a program can reach the private PostgreSQL too.

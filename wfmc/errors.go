@@ -2,6 +2,7 @@ package wfmc
 
 import (
 	"strings"
+	"unicode"
 
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/internal/fault"
@@ -11,6 +12,7 @@ import (
 const (
 	ErrAlreadyRunning        = fault.AlreadyRunning
 	ErrAlreadySuspended      = fault.AlreadySuspended
+	ErrCannotAcceptSuspended = fault.CannotAcceptSuspended
 	ErrCannotChangeRequester = fault.CannotChangeRequester
 	ErrCannotComplete        = fault.CannotComplete
 	ErrCannotResume          = fault.CannotResume
@@ -18,7 +20,9 @@ const (
 	ErrInvalidData           = fault.InvalidData
 	ErrInvalidPerformer      = fault.InvalidPerformer
 	ErrInvalidRequester      = fault.InvalidRequester
+	ErrInvalidResource       = fault.InvalidResource
 	ErrInvalidState          = fault.InvalidState
+	ErrNotAssigned           = fault.NotAssigned
 	ErrNotEnabled            = fault.NotEnabled
 	ErrNotRunning            = fault.NotRunning
 	ErrNotSuspended          = fault.NotSuspended
@@ -30,6 +34,7 @@ const (
 
 // Errors for what the standard leaves to the engine.
 const (
+	ErrAlreadyAssigned   = fault.AlreadyAssigned   // someone else has the task
 	ErrInvalidDefinition = fault.InvalidDefinition // a file cannot be read, or nothing in it can run
 	ErrKeyConflict       = fault.KeyConflict       // the key was used with other input
 	ErrLimitExceeded     = fault.LimitExceeded     // the message names the limit
@@ -65,7 +70,10 @@ func checkName(what, name string) error {
 	if strings.TrimSpace(name) == "" {
 		return ErrInvalidData.Errorf("the %s is empty", what)
 	}
-	return checkText(what, name, maxName)
+	if err := checkText(what, name, maxName); err != nil || !strings.ContainsFunc(name, unicode.IsControl) {
+		return err
+	}
+	return ErrInvalidData.Errorf("the %s %q has a control character", what, name)
 }
 
 func valuesOf(what string, v any) (data.Values, error) {

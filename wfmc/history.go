@@ -14,15 +14,13 @@ import (
 // History lists a process's events in order. A cursor is an event's Seq in
 // decimal, so a reader can come back later for what followed the last it saw.
 func (e *Engine) History(ctx context.Context, id uuid.UUID, page Page) (List[audit.Event], error) {
-	var after int64
 	info, err := e.info(ctx, id)
 	if err != nil {
 		return List[audit.Event]{}, err
 	}
-	if page.After != "" {
-		if after, err = strconv.ParseInt(page.After, 10, 64); err != nil {
-			return List[audit.Event]{}, page.badCursor()
-		}
+	after, err := page.number(0)
+	if err != nil {
+		return List[audit.Event]{}, err
 	}
 	var items []audit.Event
 	for event, err := range e.events(ctx, info, after) {

@@ -89,15 +89,12 @@ func (n *node) recoverLostWork() {
 
 func failLost(lease sql.LeaseRow) action {
 	return func(t *tree, env process.Env) error {
+		var lost []process.Command
 		for _, x := range t.Open() {
-			if x.Node != lease.Node {
-				continue
-			}
-			fail := process.Fail{ID: x.ID(), Attempt: x.Attempt, Failure: activity.Failure{Message: "the engine node that ran it was lost"}}
-			if err := t.Apply(fail, env); err != nil && ErrorCode(err) == "" {
-				return err
+			if x.Node == lease.Node {
+				lost = append(lost, process.Fail{ID: x.ID(), Attempt: x.Attempt, Failure: activity.Failure{Message: "the engine node that ran it was lost"}})
 			}
 		}
-		return nil
+		return applyEach(lost)(t, env)
 	}
 }

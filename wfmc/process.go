@@ -63,7 +63,7 @@ func (t *tree) process() Process {
 	}
 	p.Activities = []audit.Activity{}
 	for _, x := range t.Open() {
-		if x != root && x.Process() == root {
+		if x != root && x.Process() == root && (x.Role != process.Loop || x.Incident != "") {
 			p.Activities = append(p.Activities, audit.Activity{
 				ID: x.ID(), Activity: x.Activity, State: x.State, Incident: x.Incident, CreatedAt: t.time, ChangedAt: t.time,
 			})
@@ -106,6 +106,9 @@ type Filter struct {
 	Requester  string
 	Key        string
 
+	// Root selects one root process and its synchronous sub-processes.
+	Root uuid.UUID
+
 	// State is a state's name, its first parts ("open") or its last ("aborted").
 	State string
 
@@ -114,7 +117,7 @@ type Filter struct {
 }
 
 func (f Filter) checked() (sql.ProcessFilter, error) {
-	checked := sql.ProcessFilter{Definition: f.Definition, Requester: f.Requester, Key: f.Key}
+	checked := sql.ProcessFilter{Definition: f.Definition, Requester: f.Requester, Key: f.Key, Root: ids.Root(f.Root)}
 	err := cmp.Or(checkText("definition", f.Definition, maxName), checkText("requester", f.Requester, maxName), checkText("key", f.Key, maxName))
 	if f.State != "" && err == nil {
 		checked.States, err = lifecycle.Match(f.State)
@@ -140,11 +143,7 @@ func (e *Engine) Processes(ctx context.Context, filter Filter, page Page) (List[
 		}
 	}
 	infos, err := e.store.Processes(ctx, checked, page.limit()+1)
-	items := make([]Process, len(infos))
-	for i, info := range infos {
-		items[i] = processOf(info)
-	}
-	return listOf(items, page, func(p Process) string { return p.ID.String() }), unavailable(err)
+	return listOf(each(infos, processOf), page, func(p Process) string { return p.ID.String() }), unavailable(err)
 }
 
 // CountProcesses counts the processes that match.

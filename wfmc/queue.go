@@ -6,6 +6,7 @@ import (
 
 	"github.com/wfmc-go/engine/internal/ids"
 	"github.com/wfmc-go/engine/process"
+	"github.com/wfmc-go/engine/sql"
 )
 
 const (
@@ -24,10 +25,10 @@ func (n *node) takeWork() {
 }
 
 func (n *node) takeWorkOnce() bool {
-	handlers, limits := *n.handlers.Load(), map[string]int{}
+	handlers, limits := *n.handlers.Load(), map[sql.Queue]int{}
 	for name, h := range handlers {
 		if free := min(h.free(), maxClaim); free > 0 {
-			limits[name] = free
+			limits[sql.Queue{Kind: process.ForWork, Name: name}] = free
 		} else {
 			h.backlog.Store(true)
 		}
@@ -36,13 +37,13 @@ func (n *node) takeWorkOnce() bool {
 		return false
 	}
 	now := n.now()
-	rows, err := n.store.ClaimWaits(n.taking, process.ForWork, limits, now, now.Add(claimTime))
+	rows, err := n.store.ClaimWaits(n.taking, limits, now, now.Add(claimTime))
 	n.warn(n.taking, "work could not be claimed", err)
 	for _, row := range rows {
-		limits[row.Name]--
+		limits[sql.Queue{Kind: row.Kind, Name: row.Name}]--
 	}
-	for name, left := range limits {
-		handlers[name].backlog.Store(left == 0)
+	for queue, left := range limits {
+		handlers[queue.Name].backlog.Store(left == 0)
 	}
 
 	// The next claim waits for these, so that it knows how many slots are free;

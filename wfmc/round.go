@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -180,6 +181,8 @@ func (n *node) announce(in *instance, c *sql.Commit) {
 	for _, wait := range c.Queued {
 		if wait.Kind == process.ForWork && n.handler(wait.Name) != nil {
 			n.workPace.Nudge()
+		} else if wait.Kind == process.ForMessage || wait.Kind == process.ForTimer && wait.Due.Sub(in.tree.time) < time.Second {
+			n.duePace.Nudge()
 		}
 	}
 	if len(c.Notifications) > 0 || c.HandedTo != "" {

@@ -86,7 +86,8 @@ func (e *Engine) create(ctx context.Context, r Request, start bool) (Process, er
 		var p Process
 		def, err := e.startable(ctx, view, r)
 		if err == nil {
-			p, err = e.createRoot(ctx, process.Create{Definition: def, Requester: r.Requester, Key: r.Key, Context: values}, key, by, start)
+			create := process.Create{Definition: def, Requester: r.Requester, Key: r.Key, Context: values}
+			p, err = e.createRoot(ctx, root{Create: create, key: key, by: by, unstarted: !start})
 		}
 		refused := ErrorCode(err) != "" && !errors.Is(err, ErrUnavailable)
 		if !refused && !errors.Is(err, errLost) {
@@ -119,16 +120,41 @@ func (e *Engine) startable(ctx context.Context, view *view, r Request) (*definit
 	return def, unavailable(err)
 }
 
-func (e *Engine) createRoot(ctx context.Context, create process.Create, key *sql.StartKey, by process.By, start bool) (Process, error) {
-	id := ids.New(e.node.now())
+// root is how to make a root process.
+type root struct {
+	process.Create
+	key       *sql.StartKey
+	by        process.By
+	entry     string
+	unstarted bool
+}
+
+// createOnce makes a root that no requester's key stands for: one for each cause.
+// It returns its id.
+func (e *Engine) createOnce(ctx context.Context, cause string, r root) (uuid.UUID, error) {
+	// No requester can have this name, which begins with a line break.
+	r.key = &sql.StartKey{Key: r.Key, Requester: "\n" + cause, Fingerprint: []byte{}}
+	for {
+		p, err := e.createRoot(ctx, r)
+		if !errors.Is(err, errLost) {
+			return p.ID, err
+		}
+		if stored, found, err := e.store.StartKey(ctx, r.key.Requester, r.key.Key); found || err != nil {
+			return stored.Root, err
+		}
+	}
+}
+
+func (e *Engine) createRoot(ctx context.Context, r root) (Process, error) {
+	id, create, key := ids.New(e.node.now()), r.Create, r.key
 	var p Process
-	err := e.request(ctx, id, &request{by: by, creates: true, do: func(t *tree, env process.Env) error {
+	err := e.request(ctx, id, &request{by: r.by, creates: true, do: func(t *tree, env process.Env) error {
 		if key != nil {
 			t.key = &sql.StartKey{Root: id, Key: key.Key, Requester: key.Requester, Fingerprint: key.Fingerprint}
 		}
 		err := t.Apply(create, env)
-		if err == nil && start {
-			err = t.Apply(process.Start{ID: id}, env)
+		if err == nil && !r.unstarted {
+			err = t.Apply(process.Start{ID: id, Entry: r.entry}, env)
 		}
 		if err != nil {
 			return err

@@ -125,7 +125,7 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 	for _, row := range c.History {
 		t.count(row)
 	}
-	addQueues(c, change, now)
+	t.addQueues(c, change, now)
 	return c, t.addSnapshot(c)
 }
 
@@ -166,13 +166,16 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 	return nil
 }
 
-func addQueues(c *sql.Commit, change process.Change, now time.Time) {
+func (t *tree) addQueues(c *sql.Commit, change process.Change, now time.Time) {
 	for _, x := range change.Queued {
 		wait, due := x.Wait(), now
 		if wait.Due != 0 {
 			due = time.UnixMicro(wait.Due)
 		}
-		c.Queued = append(c.Queued, sql.WaitRow{ID: x.ID(), Kind: wait.Kind, Name: wait.Name, Due: due})
+		if wait.Kind == process.ForMessage || wait.Kind == process.ForResume {
+			wait.Name, wait.Key = "", address(wait.Name, messageKey(wait.Key, t.root))
+		}
+		c.Queued = append(c.Queued, sql.WaitRow{ID: x.ID(), Kind: wait.Kind, Name: wait.Name, Key: wait.Key, Due: due})
 	}
 	for _, x := range change.Dequeued {
 		c.Dequeued = append(c.Dequeued, x.ID())

@@ -96,18 +96,53 @@ CREATE TABLE wfmc.snapshot (
     state   text NOT NULL
 );
 
+-- The address is the message's name and key, a line each. The data moves to
+-- history when the message is consumed; the row stays, to tell a repeat.
+CREATE TABLE wfmc.message (
+    id         uuid PRIMARY KEY,
+    sent_at    timestamptz NOT NULL,
+    expires_at timestamptz NOT NULL,
+    serial     bigint GENERATED ALWAYS AS IDENTITY,
+    process_id uuid,
+    state      text COLLATE "C" NOT NULL,
+    address    text COLLATE "C" NOT NULL,
+    requester  text COLLATE "C" NOT NULL,
+    given_id   text NOT NULL,
+    actor      text NOT NULL,
+    data       text
+);
+CREATE INDEX ON wfmc.message (address, serial) WHERE state = 'waiting';
+CREATE INDEX ON wfmc.message (state, serial);
+
+-- The start events of each definition's latest version.
+CREATE TABLE wfmc.start_event (
+    id         uuid PRIMARY KEY,
+    definition text NOT NULL,
+    serial     bigint NOT NULL,
+    place      integer NOT NULL,
+    kind       text NOT NULL,
+    name       text NOT NULL,
+    fired      integer NOT NULL DEFAULT 0,
+    due        timestamptz
+);
+CREATE INDEX ON wfmc.start_event (kind, name);
+
 -- The queues. They are vacuumed by count, since nearly all their rows are dead,
 -- and never truncated, since that takes a lock which stops commits.
 
+-- All that waits for a time, a worker, a person or a message. A message that is
+-- yet to be matched and a timer start event have a row too, with an id of their own.
 CREATE TABLE wfmc.wait (
     root_id uuid NOT NULL,
     id      uuid NOT NULL,
     due     timestamptz NOT NULL,
     kind    text COLLATE "C" NOT NULL,
     name    text COLLATE "C" NOT NULL,
+    key     text COLLATE "C" NOT NULL,
     PRIMARY KEY (root_id, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = off);
 CREATE INDEX ON wfmc.wait (kind, name, due);
+CREATE INDEX ON wfmc.wait (key, id) WHERE kind IN ('message', 'paused');
 
 CREATE TABLE wfmc.node (
     id         text COLLATE "C" PRIMARY KEY,
