@@ -1,0 +1,39 @@
+package process
+
+import (
+	"maps"
+	"slices"
+)
+
+// Executions returns all that the tree holds, hidden or not, oldest first.
+func (t *Tree) Executions() []*Execution { return inOrder(t.open) }
+
+// Clone returns a copy of an open, flushed tree that can take another course.
+func (t *Tree) Clone() *Tree {
+	c := New(t.id)
+	c.next, c.leases = t.next, maps.Clone(t.leases)
+	for _, x := range inOrder(t.open) {
+		y := *x
+		y.scope, y.processState = nil, nil
+		y.Locals, y.Passes, y.Armed = maps.Clone(x.Locals), copyOf(x.Passes), copyOf(x.Armed)
+		y.Performed = maps.Clone(x.Performed)
+		for id, users := range y.Performed {
+			y.Performed[id] = slices.Clone(users)
+		}
+		c.link(&y, c.open[x.Parent])
+		if x.scope != nil {
+			y.openScope()
+		}
+		if x.IsProcess() {
+			y.context, y.size, y.running = maps.Clone(x.context), x.size, x.running
+		}
+	}
+	return c
+}
+
+func copyOf[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
