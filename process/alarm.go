@@ -30,6 +30,9 @@ type Armed struct {
 	// start has no Due until then.
 	Span int64 `json:"span,omitempty"`
 	Rung int   `json:"rung,omitempty"`
+
+	// Later has the signals that came after the one that is Held.
+	Later []Outcome `json:"later,omitempty"`
 }
 
 func (x *Execution) awaited() bool { return x.Armed.Awaited }
@@ -77,9 +80,13 @@ func (t *Tree) prepare(host *Execution, trigger *definition.Trigger, armed Armed
 		return nil, err
 	}
 	armed.Span = due.UnixMicro() - t.env.Now.UnixMicro()
-	if !trigger.Timer.FromStart || armed.Awaited || host.State == lifecycle.Running {
-		alarm.Due = due.UnixMicro()
+	if trigger.Timer.FromStart && !armed.Awaited && host.State != lifecycle.Running {
+		// A date, unlike a duration, is the same whenever it is counted from.
+		if other, _ := trigger.Timer.Due(t.env.Now.AddDate(-1, 0, 0), host); !other.Equal(due) {
+			return alarm, nil
+		}
 	}
+	alarm.Due = due.UnixMicro()
 	return alarm, nil
 }
 
@@ -151,7 +158,7 @@ func (t *Tree) await(x *Execution, step *definition.Step) error {
 func (x *Execution) alarmWait() Wait {
 	trigger, suspended := x.Alarm().Trigger, x.parent.State == lifecycle.Suspended
 	switch {
-	case x.Held != nil:
+	case x.Held != nil && x.Alarm().Effect != definition.Branches:
 	case trigger.Kind == definition.OnSignal:
 		return Wait{Kind: ForSignal, Name: trigger.Name}
 	case trigger.Kind == definition.OnMessage && suspended:
@@ -191,8 +198,11 @@ func (c Trigger) apply(t *Tree) error {
 	}
 	outcome := Outcome{Values: c.Data, By: t.env.By}
 	if x.parent.State == lifecycle.Suspended {
-		t.touch(x)
-		x.Held = &outcome
+		if t.touch(x); x.Held == nil {
+			x.Held = &outcome
+		} else {
+			x.Armed.Later = append(x.Armed.Later, outcome)
+		}
 		return nil
 	}
 	t.ring(x, outcome)
@@ -200,10 +210,15 @@ func (c Trigger) apply(t *Tree) error {
 }
 
 func (t *Tree) ringHeld(x *Execution) {
-	if outcome := x.Held; outcome != nil && x.parent.State != lifecycle.Suspended {
-		x.Held = nil
-		t.as(outcome.By, func() { t.ring(x, *outcome) })
+	if x.Held == nil || x.parent.State == lifecycle.Suspended {
+		return
 	}
+	outcome := *x.Held
+	if x.Held = nil; len(x.Armed.Later) > 0 {
+		x.Held, x.Armed.Later = &x.Armed.Later[0], x.Armed.Later[1:]
+		t.schedule(x)
+	}
+	t.as(outcome.By, func() { t.ring(x, outcome) })
 }
 
 func (t *Tree) ring(x *Execution, outcome Outcome) {
@@ -288,7 +303,6 @@ func (t *Tree) branch(x *Execution, exception string) error {
 		if err == nil {
 			t.set(from, values)
 			t.send(from, taken)
-			t.schedule(from.parent)
 		}
 		return err
 	}

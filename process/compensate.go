@@ -34,7 +34,11 @@ func (t *Tree) remember(x *Execution) {
 			saved = with(saved, name, v)
 		}
 	}
-	t.add(&Execution{Role: Undo, Activity: x.Activity, Locals: saved, Within: x.blocks()}, x.process)
+	undo := &Execution{Role: Undo, Activity: x.Activity, Locals: saved}
+	for _, block := range x.blocks() {
+		undo.Within, undo.Instances = append(undo.Within, block.Activity), append(undo.Instances, block.Number)
+	}
+	t.add(undo, x.process)
 }
 
 // compensate runs the handler of the latest activity that x is to undo, once the
@@ -43,12 +47,18 @@ func (t *Tree) compensate(x *Execution) {
 	if x.scope != nil && x.live > 0 {
 		return
 	}
-	targets := x.step().Targets
-	if around := x.blocks(); len(targets) == 0 && len(around) > 0 {
-		targets = around[:1]
+	targets, around := x.step().Targets, x.blocks()
+	if len(targets) == 0 && len(around) > 0 {
+		targets = []string{around[0].Activity}
 	}
 	targeted := func(id string) bool { return slices.Contains(targets, id) }
 	for _, undo := range slices.Backward(x.process.undos) {
+		// Each instance of a block undoes only its own work.
+		if slices.ContainsFunc(around, func(block *Execution) bool {
+			return slices.Contains(undo.Within, block.Activity) && !slices.Contains(undo.Instances, block.Number)
+		}) {
+			continue
+		}
 		if len(targets) == 0 || targeted(undo.Activity) || slices.ContainsFunc(undo.Within, targeted) {
 			t.remove(undo)
 			handler := t.fire(x, x.definition.Activity(undo.activity.Compensation))

@@ -98,10 +98,7 @@ func (t *Tree) stopByCommand(id uuid.UUID, state lifecycle.State) error {
 		return err
 	}
 	t.stop(x, state)
-	switch {
-	case !x.IsProcess():
-		t.schedule(x.parent)
-	case x.parent != nil:
+	if x.IsProcess() && x.parent != nil {
 		t.orphan(x.parent, x)
 	}
 	return nil

@@ -86,8 +86,9 @@ type Execution struct {
 	// Via is the transition on which a Token came. It is empty for the mark that
 	// a JoinSome has fired.
 	Via string `json:"via,omitempty"`
-	// Within names the blocks around an Undo's activity.
-	Within []string `json:"within,omitempty"`
+	// Within names the blocks around an Undo's activity, and Instances numbers them.
+	Within    []string `json:"within,omitempty"`
+	Instances []uint32 `json:"instances,omitempty"`
 
 	Passes *Passes `json:"passes,omitempty"`
 	Armed  *Armed  `json:"armed,omitempty"`
@@ -97,6 +98,7 @@ type Execution struct {
 	process    *Execution
 	definition *definition.Process
 	activity   *definition.Activity
+	scheduled  bool
 	*scope
 
 	// Of a process only.

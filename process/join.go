@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +25,11 @@ type waitingJoin struct {
 	tokens int
 	marked int        // inputs that have a token
 	fired  *Execution // the mark of a JoinSome that absorbs its stragglers
+
+	// These only save searching. Awaits says for an activity whether a token there
+	// is waited for, given the marked inputs; witness is the last such token found.
+	awaits  map[*definition.Activity]bool
+	witness *Execution
 }
 
 func (p *parking) add(token *Execution) {
@@ -43,7 +49,7 @@ func (p *parking) add(token *Execution) {
 		return
 	}
 	if join.tokens++; len(p.on[token.Via]) == 0 {
-		join.marked++
+		join.marked, join.awaits = join.marked+1, nil
 	}
 	p.on[token.Via] = append(p.on[token.Via], token)
 }
@@ -56,7 +62,7 @@ func (p *parking) remove(token *Execution) {
 	} else {
 		p.on[token.Via] = without(p.on[token.Via], token)
 		if join.tokens--; len(p.on[token.Via]) == 0 {
-			join.marked--
+			join.marked, join.awaits = join.marked-1, nil
 		}
 	}
 	if join.tokens == 0 && join.fired == nil {
@@ -66,14 +72,14 @@ func (p *parking) remove(token *Execution) {
 }
 
 // arrive brings a token to the end of a transition. It returns the instance
-// that this starts, if any.
+// that this starts, or nil if the token is parked at a join.
 func (t *Tree) arrive(scope *Execution, tr *definition.Transition) *Execution {
 	a := tr.Target
 	if a.Quorum <= 1 && (a.Join == definition.JoinEach || len(a.Incoming) == 1) {
 		return t.fire(scope, a)
 	}
 	t.add(&Execution{Role: Token, Activity: a.ID, Via: tr.ID}, scope)
-	return t.tryJoin(scope, scope.parked.joins[a.ID])
+	return nil
 }
 
 func (t *Tree) fire(scope *Execution, a *definition.Activity) *Execution {
@@ -82,8 +88,15 @@ func (t *Tree) fire(scope *Execution, a *definition.Activity) *Execution {
 	return x
 }
 
-// tryJoin fires a join if its own tokens are enough to decide that.
-func (t *Tree) tryJoin(scope *Execution, join *waitingJoin) *Execution {
+// tryJoin fires a join as often as its own tokens are enough to decide that.
+func (t *Tree) tryJoin(scope *Execution, a *definition.Activity) {
+	for join := scope.parked.joins[a.ID]; join != nil && t.takeTokens(scope, join); join = scope.parked.joins[a.ID] {
+		t.fire(scope, a)
+	}
+}
+
+// takeTokens uses up what one firing of a join needs, if that is there.
+func (t *Tree) takeTokens(scope *Execution, join *waitingJoin) bool {
 	quorum := max(join.Quorum, 1)
 	switch {
 	case join.Join == definition.JoinEach && join.tokens >= quorum:
@@ -93,11 +106,11 @@ func (t *Tree) tryJoin(scope *Execution, join *waitingJoin) *Execution {
 			}
 		}
 	case join.Join == definition.JoinEach || join.fired != nil:
-		return nil
+		return false
 	case join.marked == len(join.Incoming):
 		t.consume(scope, join.Activity)
 	case join.Join != definition.JoinSome || join.marked < quorum:
-		return nil
+		return false
 	case join.Cancelling:
 		// Stopping a branch can take its tokens along, so all are found first.
 		for _, straggler := range slices.SortedFunc(scope.awaitedBy(join), byNumber) {
@@ -107,7 +120,7 @@ func (t *Tree) tryJoin(scope *Execution, join *waitingJoin) *Execution {
 	default:
 		t.add(&Execution{Role: Token, Activity: join.ID}, scope)
 	}
-	return t.fire(scope, join.Activity)
+	return true
 }
 
 // consume takes one token from each input of a join that has one.
@@ -119,29 +132,34 @@ func (t *Tree) consume(scope *Execution, join *definition.Activity) {
 	}
 }
 
-// awaitedBy yields the tokens of the scope that can reach an empty input of the
-// join and no marked one, by paths that do not pass through it. This is the rule
-// of BPMN 2.0 for an inclusive join.
+// awaitedBy yields the tokens of the scope that the join waits for.
 func (s *scope) awaitedBy(join *waitingJoin) func(yield func(*Execution) bool) {
 	return func(yield func(*Execution) bool) {
 		if join.marked == len(join.Incoming) {
 			return
 		}
-		known := map[*definition.Activity]bool{join.Activity: false}
 		for _, x := range s.children {
-			if !x.inFlow() || x.Role == Loop && !x.routes() && !x.activity.Loop.TokenEach || x.spent() {
-				continue
-			}
-			awaited, ok := known[x.activity]
-			if !ok {
-				awaited = s.feedsOnlyEmpty(x.activity, join.Activity)
-				known[x.activity] = awaited
-			}
-			if awaited && !yield(x) {
+			if s.awaits(join, x) && !yield(x) {
 				return
 			}
 		}
 	}
+}
+
+// awaits reports whether x is a token that can reach an empty input of the join
+// and no marked one, by paths that do not pass through it. This is the rule of
+// BPMN 2.0 for an inclusive join.
+func (s *scope) awaits(join *waitingJoin, x *Execution) bool {
+	switch {
+	case !x.inFlow() || x.spent() || x.Role == Token && x.activity == join.Activity:
+		return false
+	case x.Role == Loop && !x.routes() && !x.activity.Loop.TokenEach:
+		return false
+	}
+	if _, known := join.awaits[x.activity]; !known {
+		s.search(x.activity, join)
+	}
+	return join.awaits[x.activity]
 }
 
 // spent reports whether x is a token of a join that has already fired for it.
@@ -149,22 +167,31 @@ func (x *Execution) spent() bool {
 	return x.Role == Token && x.parent.parked.joins[x.Activity].fired != nil && len(x.parent.parked.on[x.Via]) < 2
 }
 
-func (s *scope) feedsOnlyEmpty(from, join *definition.Activity) (feeds bool) {
-	seen := map[*definition.Activity]bool{from: true}
+// search fills in join.awaits for an activity, and for the whole path from there
+// to an empty input, so that a token's further steps along it cost nothing.
+func (s *scope) search(from *definition.Activity, join *waitingJoin) {
+	if join.awaits == nil {
+		join.awaits = map[*definition.Activity]bool{}
+	}
+	join.awaits[from] = false
+	var feeder *definition.Activity
+	before := map[*definition.Activity]*definition.Activity{from: nil}
 	for queue := []*definition.Activity{from}; len(queue) > 0; queue = queue[1:] {
 		for _, tr := range queue[0].Outgoing {
-			switch {
-			case tr.Target == join && len(s.parked.on[tr.ID]) > 0:
-				return false
-			case tr.Target == join:
-				feeds = true
-			case !seen[tr.Target]:
-				seen[tr.Target] = true
+			switch _, seen := before[tr.Target]; {
+			case tr.Target == join.Activity && len(s.parked.on[tr.ID]) > 0:
+				return
+			case tr.Target == join.Activity:
+				feeder = queue[0]
+			case !seen:
+				before[tr.Target] = queue[0]
 				queue = append(queue, tr.Target)
 			}
 		}
 	}
-	return feeds
+	for ; feeder != nil; feeder = before[feeder] {
+		join.awaits[feeder] = true
+	}
 }
 
 // settle is called whenever a token of the scope has moved or gone. It fires the
@@ -181,9 +208,7 @@ func (t *Tree) settle(scope *Execution) {
 	switch {
 	case scope.live > 0:
 	case len(scope.parked.joins) > 0:
-		first := slices.Min(slices.Collect(maps.Keys(scope.parked.joins)))
-		x := t.instantiate(&Execution{Activity: first, Phase: Stuck}, scope)
-		t.incident(x, x.stuckMessage())
+		t.deadlock(scope)
 	case scope.IsProcess():
 		t.finish(scope)
 	default:
@@ -199,18 +224,49 @@ func (t *Tree) releaseJoin(scope *Execution) bool {
 next:
 	for _, id := range slices.Sorted(maps.Keys(scope.parked.undecided)) {
 		join := scope.parked.undecided[id]
-		for range scope.awaitedBy(join) {
+		if join.witness != nil && t.holds(join.witness) && scope.awaits(join, join.witness) {
+			continue
+		}
+		for join.witness = range scope.awaitedBy(join) {
 			continue next
 		}
-		t.consume(scope, join.Activity)
-		if join.fired == nil {
-			t.fire(scope, join.Activity)
-		} else if t.remove(join.fired); join.tokens > 0 {
-			t.tryJoin(scope, join)
-		}
+		t.release(scope, join)
 		return true
 	}
 	return false
+}
+
+func (t *Tree) release(scope *Execution, join *waitingJoin) {
+	t.consume(scope, join.Activity)
+	if join.fired == nil {
+		t.fire(scope, join.Activity)
+		return
+	}
+	t.remove(join.fired)
+	t.tryJoin(scope, join.Activity)
+}
+
+// deadlock opens an incident at the join most likely to be the cause: an
+// inclusive one only waits for the others, and one that has fired owes nothing.
+func (t *Tree) deadlock(scope *Execution) {
+	blame := func(join *waitingJoin) int {
+		switch {
+		case join.fired != nil:
+			return 0
+		case join.Join == definition.JoinPossible:
+			return 1
+		}
+		return 2
+	}
+	join := slices.MinFunc(slices.Collect(maps.Values(scope.parked.joins)), func(a, b *waitingJoin) int {
+		return cmp.Or(blame(b)-blame(a), cmp.Compare(a.ID, b.ID))
+	})
+	if join.fired != nil {
+		t.release(scope, join)
+		return
+	}
+	x := t.instantiate(&Execution{Activity: join.ID, Phase: Stuck}, scope)
+	t.incident(x, x.stuckMessage())
 }
 
 // Joining describes a join that has some of its tokens.

@@ -51,7 +51,7 @@ func (t *Tree) turn(x *Execution) error {
 			t.route(x)
 			return nil
 		case early:
-			if err := t.sendAhead(x); err != nil {
+			if err := t.sendAhead(x); err != nil || !t.holds(x) {
 				return err
 			}
 		}
@@ -75,7 +75,6 @@ func (t *Tree) turn(x *Execution) error {
 
 func (t *Tree) openLoop(x *Execution) error {
 	loop, passes := x.activity.Loop, &Passes{}
-	x.openScope()
 	if loop.Over != nil {
 		v, err := loop.Over.Eval(x)
 		if err != nil {
@@ -180,7 +179,6 @@ func (t *Tree) sendAhead(x *Execution) error {
 	x.Passes.Sent = true
 	t.set(x, values)
 	t.send(x, taken)
-	t.schedule(x.parent)
 	return nil
 }
 

@@ -161,10 +161,10 @@ func (t *Tree) leave(x *Execution, closing *audit.Event, taken []*definition.Tra
 		t.byEngine(func() { t.record(x, audit.BranchEnded) })
 	}
 	t.send(x, taken)
-	t.schedule(x.parent)
 }
 
-// send puts tokens on transitions that leave x.
+// send puts tokens on transitions that leave x. All of them arrive before any
+// join is tried, so that the order of the transitions decides nothing.
 func (t *Tree) send(x *Execution, taken []*definition.Transition) {
 	t.byEngine(func() {
 		for _, tr := range taken {
@@ -175,7 +175,11 @@ func (t *Tree) send(x *Execution, taken []*definition.Transition) {
 				}
 			}
 		}
+		for _, tr := range taken {
+			t.tryJoin(x.parent, tr.Target)
+		}
 	})
+	t.schedule(x.parent)
 }
 
 // winRace withdraws the other successors of the split that x came from.

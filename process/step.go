@@ -58,6 +58,9 @@ func (t *Tree) instantiate(x, scope *Execution) *Execution {
 
 func (t *Tree) enter(x *Execution) {
 	if mutex := x.mutex(); mutex != "" && x.process.turns[mutex][0] != x {
+		if x.holdsUp(mutex, map[string]bool{}) {
+			t.incident(x, fmt.Sprintf("mutex %q is held by activity %q, which cannot end before this one", mutex, x.process.turns[mutex][0].Activity))
+		}
 		return
 	}
 	t.touch(x)
@@ -181,11 +184,11 @@ func (t *Tree) withdraw(x *Execution, targets []string) {
 // inFlow reports whether x is a token of its scope: an activity, or one at a join.
 func (x *Execution) inFlow() bool { return x.Role <= Token }
 
-// blocks returns the ids of the activities around x in its process, innermost first.
-func (x *Execution) blocks() (around []string) {
+// blocks returns the instances and passes around x in its process, innermost first.
+func (x *Execution) blocks() (around []*Execution) {
 	for x = x.parent; !x.IsProcess(); x = x.parent {
 		if x.Role != Loop {
-			around = append(around, x.Activity)
+			around = append(around, x)
 		}
 	}
 	return around

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/lifecycle"
 )
 
@@ -26,10 +27,13 @@ func (t *Tree) link(x, parent *Execution) {
 	t.open[x.Number] = x
 	if x.IsProcess() {
 		x.process, x.processState = x, &processState{}
-		x.openScope()
 	} else {
 		x.process, x.definition = parent.process, parent.definition
 		x.activity = x.definition.Activity(x.Activity)
+	}
+	// A restored loop or block may have nothing beneath it, as after an incident.
+	if x.IsProcess() || x.Role == Loop || x.doing() == definition.Block {
+		x.openScope()
 	}
 	if parent == nil {
 		t.root = x
@@ -72,6 +76,10 @@ func (t *Tree) remove(x *Execution) {
 		return
 	}
 	delete(parent.children, x.Number)
+	// However a token goes, a join or the scope itself may have waited for that.
+	if x.inFlow() && !x.IsProcess() {
+		t.schedule(parent)
+	}
 	switch x.Role {
 	case Token:
 		parent.parked.remove(x)
@@ -104,10 +112,32 @@ func without(list []*Execution, x *Execution) []*Execution {
 }
 
 func (x *Execution) mutex() string {
-	if x.activity == nil || x.Role > Loop {
+	if x.activity == nil || x.Role > Loop || x.Phase == Stuck {
 		return ""
 	}
 	return x.activity.Mutex
+}
+
+// holdsUp reports whether the holder of a mutex cannot close before x does: it
+// is around x, or around one who waits for a mutex that is held around x.
+func (x *Execution) holdsUp(mutex string, seen map[string]bool) bool {
+	for around := x.parent; !around.IsProcess(); around = around.parent {
+		held := around.mutex()
+		if held == mutex {
+			return true
+		}
+		if held == "" || seen[held] {
+			continue
+		}
+		seen[held] = true
+		for _, waiter := range x.process.turns[held][1:] {
+			// A cycle needs only one incident.
+			if waiter.Incident == "" && waiter.holdsUp(mutex, seen) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (t *Tree) holds(x *Execution) bool { return t.open[x.Number] == x }

@@ -94,6 +94,9 @@ func (x *Execution) OpenTo(r Resource) error {
 	if x.Assignee == "" && x.Offered != nil && !slices.ContainsFunc(x.Offered, offered) {
 		return fault.InvalidResource.Errorf("%s is offered to %s, and not to %q", x, strings.Join(x.Offered, ", "), r.Name)
 	}
+	if x.Assignee == "" && x.Offered == nil && x.activity.People.Performers != nil {
+		return fault.InvalidResource.Errorf("%s is offered to no one; retry or reassign it", x)
+	}
 	return x.allows(r.Name)
 }
 

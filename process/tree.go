@@ -143,6 +143,7 @@ func (t *Tree) Apply(cmd Command, env Env) (err error) {
 	// What follows is the definition's doing, not the actor's.
 	t.env.By = By{Actor: audit.Engine}
 	for i := 0; i < len(t.agenda) && t.broken == nil; i++ {
+		t.agenda[i].scheduled = false
 		t.advance(t.agenda[i])
 	}
 	clear(t.agenda)
@@ -166,7 +167,12 @@ func (t *Tree) target(id uuid.UUID, ifClosed fault.Code) (*Execution, error) {
 }
 
 // schedule has x looked at once the command's own changes are made.
-func (t *Tree) schedule(x *Execution) { t.agenda = append(t.agenda, x) }
+func (t *Tree) schedule(x *Execution) {
+	if !x.scheduled {
+		x.scheduled = true
+		t.agenda = append(t.agenda, x)
+	}
+}
 
 func inOrder(set map[uint32]*Execution) []*Execution {
 	if len(set) == 0 {

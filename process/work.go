@@ -243,6 +243,7 @@ func (x *Execution) Attempting(attempt int) bool {
 // receive ends the wait of x. A suspended activity keeps the outcome for later.
 func (t *Tree) receive(x *Execution, outcome Outcome) {
 	t.touch(x)
+	t.closeIncident(x)
 	x.Node, x.Worker, x.Due = "", "", 0
 	if x.State == lifecycle.Suspended {
 		held := outcome
