@@ -22,7 +22,7 @@ func Check(p *Process) []Problem {
 	c.ids()
 	c.transitions()
 	c.entries()
-	for _, a := range p.Activities {
+	for _, a := range p.AllActivities() {
 		c.activity(a)
 	}
 	p.Link()

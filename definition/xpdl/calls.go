@@ -11,37 +11,6 @@ import (
 	"github.com/wfmc-go/engine/internal/expression"
 )
 
-// expressionText is the text of a condition or a parameter, which stands in the
-// element itself or in a child.
-func expressionText(e *element) string {
-	return cmp.Or(e.find("Expression").text(), e.find("Xpression").text(), e.text())
-}
-
-// expression compiles the text of e. After a problem it returns nil.
-func (r *reader) expression(e *element) *expression.Expression {
-	text, language := expressionText(e), r.dialect.language
-	if e.name() != "Condition" && r.process.Field(text) != nil {
-		// An id such as unit-price is a variable, however a language would read it.
-		return expression.Variable(text)
-	}
-	script := cmp.Or(e.find("Expression").attr("ScriptType", "ScriptGrammar"),
-		e.attr("ScriptType", "ScriptGrammar"), r.doc.root.find("Script").attr("Type"))
-	if script != "" {
-		name := strings.ToLower(script[strings.LastIndex(script, "/")+1:])
-		var known bool
-		if language, known = languages[strings.TrimPrefix(name, "x-")]; !known {
-			r.unsupported(e, "the expression language "+quote(script), "write the expression in JavaScript, Java or Python")
-			return nil
-		}
-	}
-	compiled, err := expression.Compile(text, language)
-	if err != nil {
-		r.errorf(e, "write one expression over the process's variables; an application can compute the rest", "%s %.80q: %v", e.name(), text, err)
-		return nil
-	}
-	return compiled
-}
-
 // actuals reads the parameters that a call passes: by position, or by name from
 // data mappings.
 func (r *reader) actuals(call *element) []definition.Parameter {
@@ -118,7 +87,7 @@ func (r *reader) pair(call *element, actuals []definition.Parameter, application
 func nameAfterVariables(parameters []definition.Parameter, mode definition.Mode) {
 	for i := range parameters {
 		p := &parameters[i]
-		if p.Name != "" || p.Actual == nil {
+		if p.Name != "" {
 			continue
 		}
 		variable, _ := p.Actual.Variable()
@@ -163,9 +132,6 @@ func (r *reader) service(a *definition.Activity, task *element) definition.Step 
 }
 
 func (r *reader) subFlow(e *element) *definition.Step {
-	if r.oneOf(e, "Execution", "SYNCHR", "ASYNCHR") == "ASYNCHR" {
-		r.unsupported(e, "an asynchronous sub-flow", "make it SYNCHR, on a parallel branch")
-	}
 	if e.attr("StartActivityId", "StartActivitySetId") != "" {
 		r.unsupported(e, "starting a sub-flow at a chosen activity", "give that part a process of its own")
 	}
@@ -173,6 +139,9 @@ func (r *reader) subFlow(e *element) *definition.Step {
 		r.unsupported(e, "InstanceDataField", "remove it; the history names the sub-process")
 	}
 	call := &definition.Step{Kind: definition.Call, Name: e.attr("Id"), Package: r.packageRef(e), Parameters: r.actuals(e)}
+	if r.oneOf(e, "Execution", "SYNCHR", "ASYNCHR") == "ASYNCHR" {
+		call.Kind = definition.Spawn
+	}
 	if callee := r.lookup(e, "WorkflowProcess", call.Name); callee != nil {
 		call.Package = callee.doc.ID
 	}
@@ -199,7 +168,7 @@ func (r *reader) checkCalls() {
 
 // callees returns the processes that a sub-flow may mean. Bonita calls into
 // other files without naming them, so any of the given files may hold one.
-func (r *reader) callees(n node) (found []*element) {
+func (r *reader) callees(n *node) (found []*element) {
 	call := n.Calls()[0]
 	if e := r.lookup(cmp.Or(n.element.find("Implementation", "SubFlow"), n.element), "WorkflowProcess", call.Name); e != nil {
 		return []*element{e}

@@ -21,11 +21,15 @@ type dialect struct {
 	// language holds where neither the expression nor its package names one.
 	language expression.Language
 
-	xorCancels bool // an XOR join runs once and aborts the other branches
-	andAdapts  bool // in XPDL 1.0, an AND join awaits only the branches that were started
-	untyped    bool // a variable holds any value, whatever type it declares
-	hooks      bool // an activity's "hook" attributes name code to run
-	services   bool // tools call undeclared services, whose results become variables
+	// deadlineUnit is that of a deadline's bare number, in place of DurationUnit.
+	deadlineUnit string
+
+	asyncDeadlines bool // a deadline that does not say otherwise leaves its activity open
+	defaults       bool // a variable with no initial value starts as "", 0 or false
+	andAdapts      bool // in XPDL 1.0, an AND join awaits only the branches that were started
+	untyped        bool // a variable holds any value, whatever type it declares
+	hooks          bool // Bonita's extended attributes apply, and an XOR join cancels the other branches
+	services       bool // tools call undeclared services, whose results become variables
 }
 
 // dialects is tried in order. Zope and OFBiz files are drawn in Shark's editor,
@@ -33,7 +37,7 @@ type dialect struct {
 var dialects = []dialect{
 	{
 		name: "bonita", split: parallel, join: parallel, no: personByMode, entry: everySource,
-		language: expression.Java, xorCancels: true, hooks: true,
+		language: expression.Java, deadlineUnit: "ms", hooks: true,
 		recognises: func(e evidence) bool { return e.madeBy("bonita", "proed") },
 	},
 	{
@@ -48,7 +52,7 @@ var dialects = []dialect{
 	},
 	{
 		name: "shark", split: exclusive, join: exclusive, no: personAlways, entry: everySource,
-		language: expression.JavaScript, recognises: evidence.jawe,
+		language: expression.JavaScript, asyncDeadlines: true, defaults: true, recognises: evidence.jawe,
 	},
 	{
 		name: "standard", split: inclusive, join: exclusive, no: personByPerformer, entry: markedStarts,

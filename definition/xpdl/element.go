@@ -30,7 +30,13 @@ type element struct {
 // and skips a DOCTYPE, so nothing is expanded or fetched. With an error it
 // returns the line at which it stopped.
 func parse(doc *document, content []byte) (root *element, line int, err error) {
-	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(transform.Nop)))
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return nil, 1, fmt.Errorf("unreadable text: %w", err)
+	}
+	// XML takes a lone CR as a line end, but the decoder counts only LF.
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	decoder := xml.NewDecoder(bytes.NewReader(text))
 	decoder.CharsetReader = func(label string, in io.Reader) (io.Reader, error) {
 		// Only a byte order mark can come before the declaration. It has
 		// settled the encoding, as it must have if UTF-16 was read this far.

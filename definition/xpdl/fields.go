@@ -55,11 +55,28 @@ func (r *reader) fields() {
 			outer[field.Name] = start + i
 		}
 	}
+	for i, field := range p.Fields {
+		p.Fields[i] = r.withDefault(field)
+	}
+	if r.dialect.hooks {
+		r.bonitaLocals()
+	}
+}
+
+var defaults = map[data.Kind]data.Value{
+	data.String: data.Text(""), data.Integer: data.Int(0), data.Decimal: data.Int(0), data.Boolean: data.Bool(false),
+}
+
+func (r *reader) withDefault(f definition.Field) definition.Field {
+	if r.dialect.defaults && f.Initial.IsZero() {
+		f.Initial = defaults[f.Type.Kind]
+	}
+	return f
 }
 
 // field reads a DataField or a FormalParameter.
 func (r *reader) field(e *element) definition.Field {
-	f := definition.Field{Name: e.attr("Id"), Type: r.dataType(e.find("DataType"), nil)}
+	f := definition.Field{Name: e.attr("Id"), Line: e.line, Type: r.dataType(e.find("DataType"), nil)}
 	if e.flag("IsArray") && f.Type.Kind != data.Array {
 		f.Type = data.Type{Kind: data.Array, Element: new(f.Type)}
 	}
@@ -71,9 +88,6 @@ func (r *reader) field(e *element) definition.Field {
 		if f.Initial, err = f.Type.Parse(initial.text()); err != nil {
 			r.errorf(initial, "write a literal of that type, or remove it", "the initial value of %q: %v", f.Name, err)
 		}
-	}
-	if e.extension("PropertyActivity") != nil {
-		r.warnf(e, "it keeps its value after the activity ends", "%q is local to an activity, and is read as a variable of the process", f.Name)
 	}
 	if r.dialect.untyped {
 		f.Type = data.Type{}

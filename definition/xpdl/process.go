@@ -17,27 +17,32 @@ type reader struct {
 	declared map[key]*element
 
 	process  *definition.Process
-	nodes    []node
+	nodes    []*node
+	sets     []*element // the activity sets that blocks run
 	problems []definition.Problem
 	reported map[definition.Problem]bool
-}
 
-// node is an activity with the element that it was read from.
-type node struct {
-	*definition.Activity
-	element *element
+	local        map[string]bool // the names of locals so far
+	participants map[string]bool // those copied to the process
+
+	properties    map[string]definition.Field // Bonita's fields of activities
+	instantiators int
+	symbols       map[string]*definition.Box // Stardust's, by activity
 }
 
 func (set *fileSet) reader(e *element) *reader {
 	return &reader{
 		set: set, doc: e.doc, dialect: e.doc.dialect, element: e, declared: declarations(e),
-		reported: map[definition.Problem]bool{},
+		reported: map[definition.Problem]bool{}, local: map[string]bool{}, participants: map[string]bool{},
+		properties: map[string]definition.Field{}, symbols: map[string]*definition.Box{},
 		process: &definition.Process{
 			ID:          e.attr("Id"),
 			Name:        e.attr("Name"),
 			Description: e.find("ProcessHeader", "Description").text(),
 			Package:     e.doc.ID,
 			Line:        e.line,
+			Attributes:  attributes(e),
+			Blocks:      map[string]*definition.Flow{},
 			OpenData:    e.doc.dialect.services,
 		},
 	}
@@ -48,8 +53,7 @@ func (r *reader) read() {
 	if first := r.doc.declared[key{"WorkflowProcess", p.ID}]; first != e {
 		r.errorf(e, "give each process its own id", "process %q is already defined on line %d", p.ID, first.line)
 	}
-	activities := e.all("Activities", "Activity")
-	if len(activities) == 0 {
+	if e.find("Activities", "Activity") == nil {
 		// Editors add empty processes of their own; nothing in one can go wrong.
 		p.Fields = r.set.signature(e).Fields
 		p.Link()
@@ -58,21 +62,22 @@ func (r *reader) read() {
 	p.Private = r.oneOf(e, "AccessLevel", "PUBLIC", "PRIVATE") == "PRIVATE"
 	r.fields()
 	p.Link()
-	for _, child := range activities {
-		a := r.activity(child)
-		p.Activities, r.nodes = append(p.Activities, a), append(r.nodes, node{a, child})
+	for _, participant := range e.all("Participants", "Participant") {
+		r.participant(participant)
 	}
-	r.transitions()
-	p.Link()
-	r.entries()
-	r.gates()
-	r.refuseUnsupported()
+	r.stardustSymbols(e, definition.Point{})
+	r.flow(e, &p.Flow)
+	for i := 0; i < len(r.sets); i++ {
+		r.flow(r.sets[i], p.Blocks[r.sets[i].attr("Id")])
+	}
+	r.surround()
+	r.refuseProcess()
 	r.header()
 	r.problems = append(r.problems, definition.Check(p)...)
 	r.checkCalls()
 }
 
-// header warns of what the process states and the engine does not enforce.
+// header reads the limit, and warns of the dates that the engine does not enforce.
 func (r *reader) header() {
 	header := r.element.find("ProcessHeader")
 	for _, name := range []string{"ValidFrom", "ValidTo"} {
@@ -80,45 +85,7 @@ func (r *reader) header() {
 			r.warnf(e, "disable the definition while it should not start", "%s %q is not enforced", name, e.text())
 		}
 	}
-	for _, e := range append(header.all("Limit"), r.element.all("Activities", "Activity", "Limit")...) {
-		if e.text() != "" {
-			r.warnf(e, "a limit never changes the path that a process takes",
-				"the time limits of process %q are not watched", r.process.ID)
-			break
-		}
-	}
-}
-
-func (r *reader) entries() {
-	p := r.process
-	var sources, marked []string
-	for _, n := range r.nodes {
-		if n.element.find("Event", "StartEvent") != nil || n.element.flag("StartActivity") {
-			marked = append(marked, n.ID)
-		}
-		entered := n.element.find("Event", "IntermediateEvent").attr("Target") != "" || n.element.flag("IsForCompensation")
-		for _, t := range n.Incoming {
-			entered = entered || t.From != t.To
-		}
-		if !entered {
-			sources = append(sources, n.ID)
-		}
-	}
-	named := cmp.Or(r.element.attr("DefaultStartActivityId"), r.element.extension("defaultStartActivityId").value())
-	switch {
-	case named != "":
-		p.Entries = []string{named}
-	case r.dialect.entry == firstListed:
-		p.Entries = []string{r.nodes[0].ID}
-	case len(marked) > 0 && (r.dialect.entry == markedStarts || len(sources) == 0):
-		p.Entries = marked
-		if len(marked) > 1 {
-			r.warnf(r.element, "set DefaultStartActivityId to start at one of them",
-				"process %q has %d start points, and starts at all of them", p.ID, len(marked))
-		}
-	default:
-		p.Entries = sources
-	}
+	r.process.Alarms = r.limit(header)
 }
 
 // oneOf returns an enumerated attribute in upper case. The first of the

@@ -3,10 +3,9 @@ package xpdl
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
-	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
-	"github.com/wfmc-go/engine/internal/expression"
 )
 
 // gate is the type of a split, a join or a gateway.
@@ -27,28 +26,37 @@ var gateNames = map[string]gate{
 
 // transitions reads the edges, each activity's in the order of its
 // TransitionRefs and then in that of the document.
-func (r *reader) transitions() {
+func (r *reader) transitions(f *flow) {
 	type edge struct{ from, id string }
 	rank := map[edge]int{}
 	position := map[string]int{}
-	for i, n := range r.nodes {
+	for i, n := range f.nodes {
 		position[n.ID] = i
 		refs := restriction(n.element, "Split").all("TransitionRefs", "TransitionRef")
 		for j, ref := range slices.Backward(refs) {
 			rank[edge{n.ID, ref.attr("Id")}] = j - len(refs) // below 0, the rank of an unlisted one
 		}
 	}
-	p := r.process
-	for _, e := range r.element.all("Transitions", "Transition") {
-		p.Transitions = append(p.Transitions, r.transition(e))
+	for _, e := range f.element.all("Transitions", "Transition") {
+		f.Transitions = append(f.Transitions, r.transition(e, f.byID[e.attr("From")]))
 	}
-	slices.SortStableFunc(p.Transitions, func(a, b *definition.Transition) int {
+	slices.SortStableFunc(f.Transitions, func(a, b *definition.Transition) int {
 		return cmp.Or(position[a.From]-position[b.From], rank[edge{a.From, a.ID}]-rank[edge{b.From, b.ID}])
 	})
 }
 
-func (r *reader) transition(e *element) *definition.Transition {
-	t := &definition.Transition{ID: e.attr("Id"), Name: e.attr("Name"), From: e.attr("From"), To: e.attr("To"), Line: e.line}
+// transition reads an edge. Its source is nil if the file has no such activity.
+func (r *reader) transition(e *element, source *node) *definition.Transition {
+	t := &definition.Transition{
+		ID: e.attr("Id"), Name: e.attr("Name"), From: e.attr("From"), To: e.attr("To"), Line: e.line,
+		Points: bends(e), Attributes: attributes(e),
+	}
+	start, end := r.assignments(e)
+	t.Assignments = append(start, end...)
+	r.refuseExtensions(e)
+	if loop := e.word("Loop"); loop != "" && loop != "NOLOOP" {
+		r.unsupported(e, "a transition of a loop activity", "draw a cycle of transitions")
+	}
 	condition := e.find("Condition")
 	switch r.oneOf(condition, "Type", "CONDITION", "OTHERWISE", "EXCEPTION", "DEFAULTEXCEPTION") {
 	case "OTHERWISE":
@@ -58,11 +66,20 @@ func (r *reader) transition(e *element) *definition.Transition {
 	case "DEFAULTEXCEPTION":
 		t.Kind = definition.DefaultException
 	default:
-		if expressionText(condition) != "" {
-			// A faulty condition still makes the transition conditional, so that
-			// no second problem is reported about the split.
-			t.Condition = cmp.Or(r.expression(condition), expression.Constant(data.Bool(false)))
+		// The WfMC's own samples give a deadline's exception as a plain condition or a name.
+		name := cmp.Or(expressionText(condition), t.Name)
+		if source != nil && name != "" && !r.isVariable(name) && slices.ContainsFunc(source.Alarms, func(a definition.Alarm) bool { return a.Exception == name }) {
+			t.Kind, t.Exception = definition.OnException, name
+		} else if expressionText(condition) != "" {
+			t.Condition = r.expression(condition)
 		}
+	}
+	quantity := max(r.whole(e, "Quantity", 1), 1)
+	if source != nil && (t.Kind == definition.Normal || t.Kind == definition.Otherwise) {
+		quantity *= max(r.whole(source.element, "CompletionQuantity", 1), 1)
+	}
+	if quantity > 1 {
+		t.Quantity = quantity
 	}
 	return t
 }
@@ -92,8 +109,8 @@ func exitsOf(a *definition.Activity) (x exits) {
 }
 
 // gates sets each activity's split and join.
-func (r *reader) gates() {
-	for _, n := range r.nodes {
+func (r *reader) gates(f *flow) {
+	for _, n := range f.nodes {
 		x, route := exitsOf(n.Activity), n.element.find("Route")
 		// XPDL 1.0 has no gateways: there a route is one only if it decides between exits.
 		n.Gateway = route != nil && (x.total() > 1 || x.total() == 1 && r.doc.bpmn)
@@ -106,23 +123,50 @@ func (r *reader) gates() {
 		case g == parallel && x.conditional > 0 && route != nil && r.doc.bpmn:
 			r.warnf(route, "use an inclusive gateway to choose several branches",
 				"parallel gateway %q has conditions; only the branches whose condition holds are taken", n.ID)
-		case g == byEvent || g == complexGate && x.total() > 1:
-			r.unsupported(n.element, "the "+string(g)+" split of "+quote(n.ID), "use an exclusive or a parallel split")
+		case g == byEvent && (route.flag("ParallelEventBased") || route.word("GatewayType") == "PARALLEL"):
+		case g == byEvent:
+			n.Split = definition.SplitRace
+		case g == complexGate && x.total() > 1 && cmp.Or(route.attr("OutgoingCondition"), restriction(n.element, "Split").attr("OutgoingCondition")) != "":
+			r.unsupported(n.element, "the OutgoingCondition of "+quote(n.ID), "put a condition on each transition")
 		}
+		r.join(n)
+	}
+	if r.dialect.andAdapts && !r.doc.bpmn {
+		adaptJoins(f)
+	}
+}
 
-		switch g := r.gate(n, "Join", len(n.Incoming), r.dialect.join); {
-		case len(n.Incoming) < 2:
-		case g == parallel:
-			n.Join = definition.JoinAll
-		case g == inclusive || g == complexGate:
-			r.unsupported(n.element, "the "+string(g)+" join of "+quote(n.ID), "use an exclusive or a parallel join")
+func (r *reader) join(n *node) {
+	e := n.element
+	g := r.gate(n, "Join", len(n.Incoming), r.dialect.join)
+	n.Quorum, n.Cancelling = r.whole(e.extension("wfmc:Quorum"), "Value", 1), r.switchedOn(e.extension("wfmc:Cancelling"))
+	if g == complexGate && n.Quorum == 0 && len(n.Incoming) > 1 {
+		names := []string{"IncomingCondition", "IncomingCondtion"}
+		text := cmp.Or(e.find("Route").attr(names...), restriction(e, "Join").attr(names...))
+		if quorum, err := strconv.Atoi(text); err == nil && quorum > 0 {
+			n.Quorum = quorum
+		} else {
+			r.unsupported(e, "the complex join of "+quote(n.ID)+", whose IncomingCondition is no whole number,", "give the number of inputs that it waits for")
 		}
 	}
-	r.refuseJoins()
+	switch {
+	case n.Quorum > 0 || n.Cancelling:
+		n.Join = definition.JoinSome
+	case len(n.Incoming) < 2:
+	case g == parallel:
+		n.Join = definition.JoinAll
+	case g == inclusive:
+		n.Join = definition.JoinPossible
+	}
+	if tokens := r.whole(e, "StartQuantity", 1); tokens > 1 && n.Join == definition.JoinEach {
+		n.Quorum = tokens
+	} else if tokens > 1 {
+		r.unsupported(e, "StartQuantity on a join that waits for several inputs", "put it on an activity after the join")
+	}
 }
 
 // gate returns the type of one side of an activity, which has that many branches.
-func (r *reader) gate(n node, side string, branches int, fallback gate) gate {
+func (r *reader) gate(n *node, side string, branches int, fallback gate) gate {
 	route := n.element.find("Route")
 	own, gateway := r.statedGate(restriction(n.element, side), "Type"), r.statedGate(route, "GatewayType")
 	switch {
@@ -151,36 +195,18 @@ func (r *reader) statedGate(e *element, attribute string) gate {
 	return g
 }
 
-// refuseJoins finds the joins that mean more to their producer than "each
-// token" or "all tokens". That shows only where branches can run side by side.
-func (r *reader) refuseJoins() {
-	var sure, possible []*definition.Activity
-	for _, n := range r.nodes {
-		switch x := exitsOf(n.Activity); {
-		case n.Split != definition.SplitAll || x.plain+x.conditional < 2:
-		case x.conditional == 0:
-			sure = append(sure, n.Activity)
-		case x.plain > 0:
-			sure, possible = append(sure, n.Activity), append(possible, n.Activity)
-		default:
-			possible = append(possible, n.Activity)
+// adaptJoins applies XPDL 1.0's rule that an AND join awaits only the branches
+// that a conditional AND split has started.
+func adaptJoins(f *flow) {
+	var choices []*definition.Activity
+	for _, n := range f.nodes {
+		if x := exitsOf(n.Activity); n.Split == definition.SplitAll && x.conditional > 0 && x.total() > 1 {
+			choices = append(choices, n.Activity)
 		}
 	}
-	afterFork, afterChoice := definition.Downstream(sure...), definition.Downstream(possible...)
-	for _, n := range r.nodes {
-		switch {
-		case len(n.Incoming) < 2:
-		case n.Join == definition.JoinAll:
-			if r.dialect.andAdapts && !r.doc.bpmn && afterChoice[n.Activity] {
-				r.unsupported(n.element, "the AND join of "+quote(n.ID)+", inclusive because it follows a conditional AND split,",
-					"start every branch, and test each condition inside its branch")
-			}
-		case !r.dialect.xorCancels:
-		case afterFork[n.Activity] || len(r.process.Entries) > 1:
-			r.unsupported(n.element, "the XOR join of "+quote(n.ID)+", which cancels the other branches,", "use an AND join, or an XOR split before it")
-		case afterChoice[n.Activity]:
-			r.warnf(n.element, "make sure that the conditions before it exclude each other",
-				"the XOR join of %q runs once for each branch that arrives, and cancels none", n.ID)
+	for a := range definition.Downstream(choices...) {
+		if a.Join == definition.JoinAll {
+			a.Join = definition.JoinPossible
 		}
 	}
 }

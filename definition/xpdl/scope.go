@@ -15,7 +15,7 @@ type key struct{ kind, id string }
 // declarations indexes what a package or a process declares. The first of an id wins.
 func declarations(owner *element) map[key]*element {
 	index := map[key]*element{}
-	for _, list := range []string{"Applications", "Participants", "TypeDeclarations", "WorkflowProcesses"} {
+	for _, list := range []string{"Applications", "Participants", "TypeDeclarations", "WorkflowProcesses", "ActivitySets", "Activities"} {
 		for _, e := range owner.all(list, "*") {
 			if k := (key{e.name(), e.attr("Id")}); index[k] == nil {
 				index[k] = e
@@ -23,6 +23,31 @@ func declarations(owner *element) map[key]*element {
 		}
 	}
 	return index
+}
+
+// index finds what a package says about its processes from outside them.
+func (doc *document) index() {
+	root := doc.root
+	doc.declared, doc.script = declarations(root), root.find("Script").attr("Type")
+	doc.tibco = strings.Contains(strings.ToUpper(root.find("PackageHeader", "Vendor").text()), "TIBCO")
+	doc.pools, doc.lanes = map[string]*element{}, map[string]*element{}
+	doc.messages, doc.associated = map[string]string{}, map[string][]string{}
+	for _, pool := range root.all("Pools", "Pool") {
+		doc.pools[pool.attr("Process")] = pool
+		for _, lane := range pool.all("Lanes", "Lane") {
+			doc.lanes[lane.attr("Id")] = lane
+		}
+	}
+	delete(doc.lanes, "")
+	for _, e := range root.all("MessageFlows", "MessageFlow") {
+		name := cmp.Or(doc.messages[e.attr("Target")], e.find("Message").attr("Name"), e.attr("Name", "Id"))
+		doc.messages[e.attr("Source")], doc.messages[e.attr("Target")] = name, name
+	}
+	root.walk(func(e *element) {
+		if source, target := e.attr("Source"), e.attr("Target"); e.name() == "Association" {
+			doc.associated[source], doc.associated[target] = append(doc.associated[source], target), append(doc.associated[target], source)
+		}
+	})
 }
 
 // fileSet is the files of one call to Read, which may refer to each other.

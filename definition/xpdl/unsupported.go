@@ -1,91 +1,71 @@
 package xpdl
 
 import (
-	"cmp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/wfmc-go/engine/definition"
 )
 
-// refusal names a construct that changes execution and has no place in the graph.
-type refusal struct{ what, hint string }
-
-// refusedExtensions is keyed by the name of an extended attribute, in upper case.
-var refusedExtensions = map[string]refusal{
-	"ITERATION":                        {"Bonita's Iteration", "draw the loop as a transition"},
-	"MULTIINSTANTIATION":               {"Bonita's MultiInstantiation", "draw a cycle of transitions"},
-	"PERFORMERASSIGN":                  {"Bonita's PerformerAssign", "choose the person in the application that completes the task"},
-	"ASSIGNTOPERFORMEROFACTIVITY":      {"assigning a task to an earlier performer", "enforce it in the application that completes the task"},
-	"DONOTASSIGNTOPERFORMEROFACTIVITY": {"keeping a task from an earlier performer", "enforce it in the application that completes the task"},
-	"CARNOTEXT":                        {"Stardust's CarnotExt", "state its data flows and event handlers in standard XPDL"},
+// ownExtensions are the extended attributes of an activity that say what XPDL cannot.
+var ownExtensions = []string{
+	"wfmc:Quorum", "wfmc:Cancelling", "wfmc:LoopQuorum", "wfmc:LoopCancelling", "wfmc:Index", "wfmc:Item",
+	"wfmc:Withdraw", "wfmc:Mutex", "wfmc:Key",
 }
 
-// refuseUnsupported reports the constructs that the rest of the reader does not look at.
-func (r *reader) refuseUnsupported() {
+// refuseProcess reports the parts of a process that the rest of the reader does not look at.
+func (r *reader) refuseProcess() {
 	process := r.element
-	if process.flag("AdHoc") || process.flag("Adhoc") {
-		r.unsupported(process, "an ad hoc process", "order its activities with transitions")
-	}
 	if process.attr("DefaultStartActivitySetId") != "" {
 		r.unsupported(process, "starting in an activity set", "move the set's activities into the process")
 	}
 	for _, set := range process.all("ActivitySets", "ActivitySet") {
 		if set.flag("TriggeredByEvent") {
-			r.unsupported(set, "an event sub-process", "start a process of its own when the event occurs")
+			r.unsupported(set, "an event sub-process", "attach a boundary event to a block")
+		} else if r.process.Blocks[set.attr("Id")] == nil && set.find("Activities", "Activity") != nil {
+			r.warnf(set, "use it in a block activity, or remove it", "no activity runs activity set %q", set.attr("Id"))
 		}
 	}
-	r.refuseCommon(process)
-	for _, t := range process.all("Transitions", "Transition") {
-		r.refuseCommon(t)
-		if loop := t.word("Loop"); loop != "" && loop != "NOLOOP" {
-			r.unsupported(t, "a transition of a loop activity", "draw a cycle of transitions")
-		}
+	if hook := process.extension("hook"); hook != nil && r.dialect.hooks {
+		r.unsupported(hook, "a hook on the process", "move it to the first or last activity")
 	}
-	for _, n := range r.nodes {
-		r.refuseCommon(n.element)
-		r.refuseActivity(n.element)
-	}
+	r.refuseExtensions(process)
 }
 
-// refuseCommon covers what processes, activities and transitions can all carry.
-func (r *reader) refuseCommon(e *element) {
-	for _, assignment := range e.all("Assignments", "Assignment") {
-		r.unsupported(assignment, "an assignment", "set the variable in an application's result")
-	}
-	for _, name := range []string{"StartQuantity", "CompletionQuantity", "Quantity"} {
-		if quantity := e.attr(name); quantity != "" && quantity != "1" {
-			r.unsupported(e, name+" "+quote(quantity), "draw one transition for each token")
-		}
-	}
+// refuseExtensions covers what processes, activities and transitions can all carry.
+func (r *reader) refuseExtensions(e *element) {
 	for _, x := range e.extensions() {
-		if refused, ok := refusedExtensions[x.word("Name")]; ok {
-			r.unsupported(x, refused.what, refused.hint)
+		switch name := x.word("Name"); {
+		case name == "CARNOTEXT":
+			r.unsupported(x, "Stardust's CarnotExt", "state its data flows and event handlers in standard XPDL")
+		case !r.dialect.hooks && (name == "ITERATION" || name == "MULTIINSTANTIATION" || name == "PERFORMERASSIGN"):
+			r.unsupported(x, "Bonita's "+x.attr("Name")+" in another dialect", "read the file in the dialect bonita")
+		case !strings.HasPrefix(name, "WFMC:"):
+		case e.name() != "Activity" || !slices.ContainsFunc(ownExtensions, func(own string) bool { return strings.EqualFold(own, name) }):
+			r.errorf(x, "an Activity may have "+strings.Join(ownExtensions, ", "), "%s has no extended attribute %q", e.name(), x.attr("Name"))
 		}
 	}
 }
 
-func (r *reader) refuseActivity(e *element) {
-	for _, deadline := range e.all("Deadline") {
-		r.unsupported(deadline, "a deadline", "have the application raise the exception when time runs out")
+func (r *reader) refuseActivity(n *node) {
+	e := n.element
+	r.refuseExtensions(e)
+	if transaction := e.find("Transaction"); e.flag("IsATransaction") && transaction.word("TransactionMethod") != "" &&
+		transaction.word("TransactionMethod") != "COMPENSATE" {
+		r.unsupported(transaction, "the transaction method "+quote(transaction.attr("TransactionMethod")), "use Compensate")
 	}
-	if block := e.find("BlockActivity"); block != nil {
-		r.unsupported(block, "a block activity", "make the activity set a process, and call it as a sub-flow")
+	if e.find("Route").flag("Instantiate") {
+		r.warnf(e, "use a start event for each trigger", "gateway %q does not start the process; it waits once a caller has", n.ID)
 	}
-	if loop := e.find("Loop"); loop != nil {
-		kind := loop.word("LoopType", "Type")
-		if kind != "NONE" && (kind != "" || loop.find("*") != nil) {
-			r.unsupported(loop, "a loop or multi-instance activity", "draw a cycle of transitions")
+	for _, name := range []string{"wfmc:LoopQuorum", "wfmc:LoopCancelling", "wfmc:Item"} {
+		if x := e.extension(name); x != nil && (n.Loop == nil || n.Loop.While != nil) {
+			r.errorf(x, "add a LoopMultiInstance, or remove it", "activity %q has %s and no multi-instance loop", n.ID, name)
 		}
 	}
-	if field := e.find("DataFields", "DataField"); field != nil {
-		r.unsupported(field, "a variable local to an activity", "declare it in the process")
-	}
-	if e.flag("IsForCompensation") || e.flag("IsATransaction") {
-		r.unsupported(e, "compensation", "undo the work on an exception transition")
-	}
-	for _, event := range e.all("Event", "*") {
-		trigger := cmp.Or(event.attr("Trigger", "Result"), event.find("*").name(), "None")
-		if plain := strings.EqualFold(trigger, "None"); !plain || event.name() == "IntermediateEvent" {
-			r.unsupported(event, event.name()+" "+quote(trigger), "use a plain start or end event, or a task that is completed from outside")
+	if n.Symbol == definition.BoundarySymbol || n.Symbol == definition.StartSymbol {
+		if mapped := e.find("Event", "*", "*", "Message", "DataMappings", "*"); mapped != nil {
+			r.unsupported(mapped, "a data mapping on a start or boundary event", "name the message's members after the variables that they set")
 		}
 	}
 }

@@ -51,6 +51,14 @@ type document struct {
 	dialect *dialect
 	bpmn    bool // XPDL 2.0 or later
 
+	script string // the language that the package names
+	tibco  bool
+
+	pools      map[string]*element // by process
+	lanes      map[string]*element
+	messages   map[string]string   // the names of message flows, by the activity at either end
+	associated map[string][]string // the other ends of an activity's associations
+
 	declared map[key]*element
 	visible  []*document // nil until resolved
 
@@ -72,11 +80,15 @@ func open(file definition.File, dialectName string) *document {
 		}
 		doc.dialect = &dialects[i]
 	}
-	if len(file.Content) > definition.MaxFileSize {
+	content, err := unpack(file.Content)
+	if err != nil {
+		return refuse(1, err.Error(), "export the application from Joget again, or give its XPDL file")
+	}
+	if len(content) > definition.MaxFileSize {
 		return refuse(1, fmt.Sprintf("the file is larger than the limit of %d MiB", definition.MaxFileSize>>20),
 			"split it into several packages")
 	}
-	root, line, err := parse(doc, file.Content)
+	root, line, err := parse(doc, content)
 	if err != nil {
 		return refuse(line, err.Error(), "repair the file or export it again, in the encoding that its first line declares")
 	}
@@ -90,7 +102,8 @@ func open(file definition.File, dialectName string) *document {
 	// The namespace is more truthful than the stated version.
 	doc.bpmn = strings.Contains(root.Name.Space, "XPDL2") ||
 		root.Name.Space == "" && strings.HasPrefix(root.find("PackageHeader", "XPDLVersion").text(), "2")
-	doc.root, doc.declared = root, declarations(root)
+	doc.root = root
+	doc.index()
 	doc.Read, doc.ID, doc.Dialect = true, root.attr("Id"), doc.dialect.name
 	return doc
 }
