@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,12 +19,21 @@ func Check(p *Process) []Problem {
 	if len(p.Activities) == 0 {
 		return nil
 	}
-	c := &checker{process: p, types: map[string]data.Type{}}
+	c := &checker{
+		process: p, types: map[string]data.Type{}, flowOf: map[*Activity]*Flow{},
+		visited: map[*Activity]bool{}, entered: map[*Flow]bool{}, mutexes: map[*Flow]map[string]bool{},
+	}
 	c.ids()
-	c.transitions()
-	c.entries()
-	for _, a := range p.AllActivities() {
-		c.activity(a)
+	for _, a := range p.Activities {
+		c.mutexesWithin(a)
+	}
+	for _, flow := range p.Flows() {
+		c.flow(flow)
+	}
+	where := fmt.Sprintf("process %q", p.ID)
+	for _, alarm := range p.Alarms {
+		c.trigger(alarm.Trigger, alarm.Line, where)
+		known(c, alarm.Line, "effect on a process", alarm.Effect, Reports)
 	}
 	p.Link()
 	return c.problems
@@ -32,7 +42,18 @@ func Check(p *Process) []Problem {
 // CheckCall compares the sub-flow of a, an activity of the checked process
 // caller, with the formal parameters of callee.
 func CheckCall(caller *Process, a *Activity, callee *Process) []Problem {
-	c := &checker{process: caller}
+	c := &checker{process: caller, types: map[string]data.Type{}}
+	for _, actual := range a.Calls()[0].Parameters {
+		if actual.Actual == nil {
+			continue
+		}
+		if name, _ := actual.Actual.Variable(); caller.Field(name) != nil {
+			c.types[name] = caller.Field(name).Type
+		}
+	}
+	for _, local := range a.locals() {
+		c.types[local.Name] = local.Type
+	}
 	formals, actuals := callee.Formals(), a.Calls()[0].Parameters
 	byName := len(actuals) > 0 && actuals[0].Name != ""
 	if !byName && len(actuals) != len(formals) {
@@ -68,10 +89,45 @@ func Downstream(from ...*Activity) map[*Activity]bool {
 	return reached
 }
 
+// maxName is the size in bytes of an id or a name, which must fit in an index.
+const maxName = 512
+
+// maxNesting is how many blocks may lie within each other.
+const maxNesting = 200
+
 type checker struct {
 	process  *Process
-	types    map[string]data.Type
+	types    map[string]data.Type // the variables in sight
+	around   []*Activity          // the activity being checked, after the blocks that hold it
 	problems []Problem
+
+	flowOf  map[*Activity]*Flow
+	visited map[*Activity]bool
+	entered map[*Flow]bool
+	mutexes map[*Flow]map[string]bool // nil while the flow is being searched
+}
+
+func (c *checker) name(kind, id string, line int) {
+	switch err := data.CheckText(id); {
+	case id == "":
+		c.errorf(line, "give it an id", "the %s has no id", kind)
+	case len(id) > maxName:
+		c.errorf(line, "give it a shorter one", "%s id %.40q is longer than the limit of %d bytes", kind, id, maxName)
+	case err != nil:
+		c.errorf(line, "give it another id", "%s id %q: %v", kind, id, err)
+	}
+}
+
+func (c *checker) within(line int, what string, n, most int) {
+	if n < 0 || n > most {
+		c.errorf(line, fmt.Sprintf("use a number from 1 to %d", most), "%s is %d", what, n)
+	}
+}
+
+func known[T ~string](c *checker, line int, what string, kind T, kinds ...T) {
+	if !slices.Contains(kinds, kind) {
+		c.errorf(line, fmt.Sprintf("use one of %q", kinds), "%q is no kind of %s", kind, what)
+	}
 }
 
 func (c *checker) ids() {
@@ -79,53 +135,93 @@ func (c *checker) ids() {
 	type name struct{ kind, id string }
 	seen := map[name]bool{}
 	unique := func(kind, id string, line int) {
-		switch err := data.CheckText(id); {
-		case id == "":
-			c.errorf(line, "give it an id", "the %s has no id", kind)
-		case err != nil:
-			c.errorf(line, "give it another id", "%s id %q: %v", kind, id, err)
-		case seen[name{kind, id}]:
+		if c.name(kind, id, line); id != "" && seen[name{kind, id}] {
 			c.errorf(line, "ids must be unique within a process", "there is more than one %s %q", kind, id)
 		}
 		seen[name{kind, id}] = true
 	}
 	unique("process", p.ID, p.Line)
 	for _, f := range p.Fields {
-		unique("variable", f.Name, p.Line)
+		unique("variable", f.Name, cmp.Or(f.Line, p.Line))
 		c.types[f.Name] = f.Type
 	}
-	for _, a := range p.Activities {
-		unique("activity", a.ID, a.Line)
-	}
-	for _, t := range p.Transitions {
-		unique("transition", t.ID, t.Line)
+	for _, flow := range p.Flows() {
+		for _, a := range flow.Activities {
+			unique("activity", a.ID, a.Line)
+			c.flowOf[a] = flow
+		}
+		for _, t := range flow.Transitions {
+			unique("transition", t.ID, t.Line)
+		}
 	}
 }
 
-func (c *checker) transitions() {
-	const hint = "connect it to an activity of the same process, or remove it"
-	for _, t := range c.process.Transitions {
+// flow checks a flow once, with the locals of the first activity that runs it.
+func (c *checker) flow(flow *Flow) {
+	if c.entered[flow] {
+		return
+	}
+	c.entered[flow] = true
+	const hint = "connect it to an activity of the same process or block, or remove it"
+	for _, t := range flow.Transitions {
 		if t.Source == nil {
 			c.errorf(t.Line, hint, "transition %q comes from the unknown activity %q", t.ID, t.From)
 		}
 		if t.Target == nil {
 			c.errorf(t.Line, hint, "transition %q leads to the unknown activity %q", t.ID, t.To)
 		}
-		c.expression(t.Condition, t.Line, fmt.Sprintf("the condition of transition %q", t.ID))
+		known(c, t.Line, "transition", t.Kind, Normal, Otherwise, OnException, DefaultException, OnAlarm)
+		c.within(t.Line, fmt.Sprintf("the quantity of transition %q", t.ID), t.Quantity, maxQuantity)
+	}
+	// Handlers come last, so that each is first seen with its host's locals.
+	handlers := map[string]bool{}
+	for _, a := range flow.Activities {
+		handlers[a.Compensation] = true
+	}
+	c.entries(flow, handlers)
+	for _, last := range []bool{false, true} {
+		for _, a := range flow.Activities {
+			if handlers[a.ID] == last {
+				c.visit(a)
+			}
+		}
 	}
 }
 
-func (c *checker) entries() {
+func (c *checker) visit(a *Activity) {
+	if c.visited[a] {
+		return
+	}
+	c.visited[a] = true
+	if len(c.around) > maxNesting {
+		c.errorf(a.Line, "nest fewer blocks", "activity %q lies past the limit of %d blocks within each other", a.ID, maxNesting)
+		return
+	}
+	c.around = append(c.around, a)
+	c.activity(a)
+	c.around = c.around[:len(c.around)-1]
+}
+
+func (c *checker) entries(flow *Flow, handlers map[string]bool) {
 	p := c.process
-	if len(p.Entries) == 0 {
-		c.errorf(p.Line, "add a start event, or an activity that no transition enters", "process %q has no activity to start at", p.ID)
+	owner, line, ids := fmt.Sprintf("process %q", p.ID), p.Line, slices.Clone(flow.Entries)
+	if flow == &p.Flow {
+		for _, start := range p.Starts {
+			ids = append(ids, start.Activity)
+			c.trigger(start.Trigger, cmp.Or(p.Activity(start.Activity), &Activity{Line: line}).Line, fmt.Sprintf("start event %q", start.Activity))
+		}
+	} else if owner = "a block of " + owner; len(flow.Activities) > 0 {
+		line = flow.Activities[0].Line
+	}
+	if len(flow.Entries) == 0 {
+		c.errorf(line, "add a start event, or an activity that no transition enters", "%s has no activity to start at", owner)
 		return
 	}
 	var entries []*Activity
-	for _, id := range p.Entries {
+	for _, id := range ids {
 		a := p.Activity(id)
-		if a == nil {
-			c.errorf(p.Line, "name one of its activities", "process %q starts at the unknown activity %q", p.ID, id)
+		if c.flowOf[a] != flow {
+			c.errorf(line, "name one of its activities", "%s starts at the unknown activity %q", owner, id)
 			return
 		}
 		entries = append(entries, a)
@@ -134,37 +230,20 @@ func (c *checker) entries() {
 	for _, a := range entries {
 		reached[a] = true
 	}
-	for _, a := range p.Activities {
-		if !reached[p.Activity(a.ID)] {
+	for _, a := range flow.Activities {
+		if !reached[p.Activity(a.ID)] && !handlers[a.ID] {
 			c.warnf(a.Line, "connect it or remove it", "no path leads from the start to activity %q", a.ID)
 		}
 	}
 }
 
-func (c *checker) activity(a *Activity) {
-	seen := map[TransitionKind]bool{}
-	for _, t := range a.Outgoing {
-		if seen[t.Kind] && (t.Kind == Otherwise || t.Kind == DefaultException) {
-			c.errorf(t.Line, "keep one, and give the others a condition", "activity %q has more than one %s transition", a.ID, t.Kind)
-		}
-		seen[t.Kind] = true
+func (c *checker) required(e *expression.Expression, line int, where string) {
+	if e == nil {
+		c.errorf(line, "write an expression", "%s has no value", where)
 	}
-	var parameters []Parameter
-	for _, step := range a.Steps {
-		parameters = append(parameters, step.Parameters...)
-	}
-	for _, call := range a.Calls() {
-		if call.Name == "" {
-			c.errorf(a.Line, "give the id of the process to call", "the sub-flow of activity %q names no process", a.ID)
-		}
-	}
-	for _, parameter := range parameters {
-		c.expression(parameter.Actual, a.Line, fmt.Sprintf("a parameter of activity %q", a.ID))
-		c.parameter(a, parameter)
-	}
+	c.expression(e, line, where)
 }
 
-// parameter passes over a nil Actual, which the reader has reported.
 func (c *checker) parameter(a *Activity, p Parameter) {
 	if p.Actual == nil {
 		return
@@ -174,13 +253,13 @@ func (c *checker) parameter(a *Activity, p Parameter) {
 		c.errorf(a.Line, "name the variable that receives the value",
 			"activity %q passes an expression as the %s parameter %q", a.ID, p.Mode, p.Name)
 	}
-	field := c.process.Field(name)
-	if !isVariable || field == nil {
+	declared, ok := c.types[name]
+	if !isVariable || !ok {
 		return
 	}
-	if p.Mode.IsIn() && !mayFit(field.Type, p.Type) || p.Mode.IsOut() && !mayFit(p.Type, field.Type) {
+	if p.Mode.IsIn() && !mayFit(declared, p.Type) || p.Mode.IsOut() && !mayFit(p.Type, declared) {
 		c.errorf(a.Line, "give both the same type, and check the order of the parameters",
-			"activity %q pairs variable %q (%s) with parameter %q (%s)", a.ID, name, field.Type, p.Name, p.Type)
+			"activity %q pairs variable %q (%s) with parameter %q (%s)", a.ID, name, declared, p.Name, p.Type)
 	}
 }
 

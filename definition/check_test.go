@@ -39,9 +39,30 @@ func TestCheck(t *testing.T) {
 			p.Activities[0].Steps = []definition.Step{{Kind: definition.Application, Name: "app", Parameters: []definition.Parameter{parameter}}}
 		}
 	}
+	step := func(s definition.Step) func(*definition.Process) {
+		return func(p *definition.Process) { p.Activities[0].Steps = []definition.Step{s} }
+	}
+	block := func(inner *definition.Activity) func(*definition.Process) {
+		return func(p *definition.Process) {
+			p.Activities[0].Mutex, p.Activities[0].Steps = "m", []definition.Step{{Kind: definition.Block, Name: "s"}}
+			p.Blocks = map[string]*definition.Flow{"s": {Activities: []*definition.Activity{inner}, Entries: []string{inner.ID}}}
+		}
+	}
 	for want, spoil := range map[string]func(*definition.Process){
 		`error: there is more than one variable "n"`: func(p *definition.Process) { p.Fields = append(p.Fields, p.Fields[0]) },
 		`error: there is more than one activity "b"`: func(p *definition.Process) { p.Activities = append(p.Activities, p.Activities[1]) },
+		`runs the unknown block`:                     step(definition.Step{Kind: definition.Block, Name: "z"}),
+		`has nothing to await`:                       step(definition.Step{Kind: definition.Await}),
+		`has no time`:                                step(definition.Step{Kind: definition.Await, Triggers: []definition.Trigger{{Kind: definition.OnTimer}}}),
+		`keeps for itself`:                           step(definition.Step{Kind: definition.Application, Name: "wfmc:send"}),
+		`limit of 512 bytes`:                         step(definition.Step{Kind: definition.Application, Name: strings.Repeat("n", 513)}),
+		`withdraw the unknown`:                       step(definition.Step{Kind: definition.Withdraw, Targets: []string{"z"}}),
+		`sets "z"`:                                   step(definition.Step{Kind: definition.Assign, Assignments: []definition.Assignment{{Target: "z", Value: expression.Variable("n")}}}),
+		`how often it runs`:                          func(p *definition.Process) { p.Activities[0].Loop = &definition.Loop{} },
+		`"b" has transitions`:                        func(p *definition.Process) { p.Activities[0].Compensation = "b" },
+		`quorum of activity "b" is 2`:                func(p *definition.Process) { p.Activities[1].Join, p.Activities[1].Quorum = definition.JoinSome, 2 },
+		`block "s" runs itself`:                      block(&definition.Activity{ID: "c", Steps: []definition.Step{{Kind: definition.Block, Name: "s"}}}),
+		`holds mutex "m"`:                            block(&definition.Activity{ID: "c", Mutex: "m"}),
 		`error: the transition has no id`:            func(p *definition.Process) { p.Transitions[0].ID = "" },
 		`error: process "p" has no activity to`:      func(p *definition.Process) { p.Entries = nil },
 		`error: process "p" starts at the unknown`:   func(p *definition.Process) { p.Entries = []string{"z"} },
@@ -82,5 +103,16 @@ func TestCheckCall(t *testing.T) {
 	} {
 		a := &definition.Activity{ID: "a", Steps: []definition.Step{{Kind: definition.Call, Name: "p", Parameters: parameters}}}
 		wantOne(t, definition.CheckCall(sound(), a, sound()), want)
+	}
+}
+
+func TestMermaidKeepsTextAsText(t *testing.T) {
+	t.Parallel()
+	p := sound()
+	p.Activities[0].Name = "x\"]\n<b>\x1b%"
+	p.Link()
+	want := "flowchart TD\n  a0[\"x#34;#93; #60;b#62;#37;\"]\n  a1[\"b\"]\n  a0 --> a1\n"
+	if got := definition.Mermaid(p); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -13,6 +13,11 @@ import (
 // corpus reads the real files that match a pattern, as one set.
 func corpus(t *testing.T, pattern string) []*definition.Package {
 	t.Helper()
+	return xpdl.Read(corpusFiles(t, pattern), xpdl.Options{})
+}
+
+func corpusFiles(t *testing.T, pattern string) []definition.File {
+	t.Helper()
 	const root = "../../../shared/corpus/xpdl"
 	if _, err := os.Stat(root); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("the XPDL corpus is absent: ", err)
@@ -29,7 +34,35 @@ func corpus(t *testing.T, pattern string) []*definition.Package {
 		}
 		files = append(files, definition.File{Name: path, Content: content})
 	}
-	return xpdl.Read(files, xpdl.Options{})
+	return files
+}
+
+func TestCorpusIsRunnable(t *testing.T) {
+	t.Parallel()
+	for folder, percent := range map[string]int{
+		"shark": 90, "together-1.0": 90, "together-2.1": 90, "joget": 90, "bonita": 90, "ofbiz": 90, "zope-shoobx": 90, "bizagi": 90,
+		// One of its six processes passes nothing to a sub-flow that takes four parameters.
+		"wfmc-spec": 83,
+	} {
+		var alone []*definition.Package
+		for _, f := range corpusFiles(t, folder+"/*") {
+			alone = append(alone, xpdl.Read([]definition.File{f}, xpdl.Options{})...)
+		}
+		for how, packages := range map[string][]*definition.Package{"alone": alone, "together": corpus(t, folder+"/*")} {
+			var can, all int
+			for _, pkg := range packages {
+				for _, p := range pkg.Processes {
+					all += min(len(p.Activities), 1)
+					if pkg.Runnable(p) {
+						can++
+					}
+				}
+			}
+			if t.Logf("%s, %s: %d of %d", folder, how, can, all); can*100 < all*percent {
+				t.Errorf("%s, %s: under %d%% of the processes can run", folder, how, percent)
+			}
+		}
+	}
 }
 
 func TestCorpusIsRead(t *testing.T) {

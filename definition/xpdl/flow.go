@@ -26,6 +26,8 @@ type node struct {
 	starts []definition.Trigger // what starts the process here
 	// attached says that something other than a transition or the start leads here.
 	attached bool
+	// odds is a probability that stands for the condition of one of its exits.
+	odds *element
 	// prelude is work that comes after the join and before the loop.
 	prelude []definition.Step
 }

@@ -2,6 +2,7 @@ package xpdl
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -23,6 +24,9 @@ var gateNames = map[string]gate{
 	"XOR": exclusive, "EXCLUSIVE": exclusive, "OR": inclusive, "INCLUSIVE": inclusive,
 	"AND": parallel, "PARALLEL": parallel, "COMPLEX": complexGate, "XOREVENT": byEvent,
 }
+
+// probability matches the odds that a simulation gives a branch.
+var probability = regexp.MustCompile(`^(0?[.,]\d+|\d+([.,]\d+)?\s*%)$`)
 
 // transitions reads the edges, each activity's in the order of its
 // TransitionRefs and then in that of the document.
@@ -70,6 +74,8 @@ func (r *reader) transition(e *element, source *node) *definition.Transition {
 		name := cmp.Or(expressionText(condition), t.Name)
 		if source != nil && name != "" && !r.isVariable(name) && slices.ContainsFunc(source.Alarms, func(a definition.Alarm) bool { return a.Exception == name }) {
 			t.Kind, t.Exception = definition.OnException, name
+		} else if source != nil && probability.MatchString(expressionText(condition)) {
+			source.odds = condition
 		} else if expressionText(condition) != "" {
 			t.Condition = r.expression(condition)
 		}
@@ -128,6 +134,11 @@ func (r *reader) gates(f *flow) {
 			n.Split = definition.SplitRace
 		case g == complexGate && x.total() > 1 && cmp.Or(route.attr("OutgoingCondition"), restriction(n.element, "Split").attr("OutgoingCondition")) != "":
 			r.unsupported(n.element, "the OutgoingCondition of "+quote(n.ID), "put a condition on each transition")
+		}
+		if n.odds != nil && n.Split == definition.SplitChoice {
+			r.warnf(n.odds, "write conditions to decide by data", "the branches of %q have probabilities, which are no tests; a person chooses", n.ID)
+		} else if n.odds != nil {
+			r.errorf(n.odds, "write a condition, or remove it", "%q is a probability, and no test", expressionText(n.odds))
 		}
 		r.join(n)
 	}

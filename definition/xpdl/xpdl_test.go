@@ -266,18 +266,17 @@ func TestFields(t *testing.T) {
 func TestErrorsStopOnlyTheirProcess(t *testing.T) {
 	t.Parallel()
 	for body, want := range map[string]string{
-		`<Deadline/>`:                                             "a deadline",
-		`<BlockActivity BlockId="s"/>`:                            "block activity",
-		`<Loop LoopType="Standard"/>`:                             "a loop",
-		`<Assignments><Assignment/></Assignments>`:                "an assignment",
-		`<Event><EndEvent Result="Terminate"/></Event>`:           "Terminate",
-		`<Event><StartEvent><TriggerTimer/></StartEvent></Event>`: "TriggerTimer",
-		`<Route GatewayType="Inclusive"/>`:                        "inclusive join",
-		`<Route ExclusiveType="Event"/>`:                          "event-based",
+		deadline("soon"):               "neither a duration",
+		deadline("5"):                  "no unit",
+		`<BlockActivity BlockId="s"/>`: "unknown activity set",
+		`<Loop LoopType="Standard"/>`:  "how often",
+		`<Event><StartEvent Trigger="Conditional"/></Event>`:      "Conditional",
+		`<Event><StartEvent><TriggerTimer/></StartEvent></Event>`: "has no time",
+		`<Route GatewayType="Complex"/>`:                          "complex join",
+		extended("wfmc:Quorum", "3"):                              "quorum",
+		extended("wfmc:Qorum", "1"):                               "no extended attribute",
 		`<Route GatewayType="Sometimes"/>`:                        "unknown GatewayType",
-		does(`<SubFlow Id="good" Execution="asynchr"/>`):          "asynchronous",
 		does(`<SubFlow Id="good">` + passing("1") + `</SubFlow>`): "passes 1 parameters",
-		does(`<Task><TaskReceive/></Task>`):                       "TaskReceive",
 		does(`<Tool Id="t">` + passing("1 +") + `</Tool>`):        "ActualParameter",
 	} {
 		pkg := read("", pack(v2, "k", processes(process("good", "", routes("a"), ""), process("empty", "", "", ""),
@@ -295,11 +294,13 @@ func TestJoinsThatMeanMore(t *testing.T) {
 		return pack(v1, "k", processes(process("p", "", routes("a", "b", "c")+activity("d", "<Route/>"+restrict(`<Join Type="`+join+`"/>`)),
 			edge("a", "b", condition)+edge("a", "c", condition)+edge("b", "d", "")+edge("c", "d", ""))))
 	}
-	runnable(t, read("standard", diamond("AND", "")))
-	runnable(t, read("bonita", diamond("AND", when("x == 1"))))
-	problem(t, read("standard", diamond("AND", when("x == 1"))), definition.Error, "inclusive")
-	problem(t, read("bonita", diamond("XOR", "")), definition.Error, "cancels")
-	problem(t, read("bonita", diamond("XOR", when("x == 1"))), definition.Warning, "cancels none")
+	join := func(dialect, content string) definition.Join {
+		return runnable(t, read(dialect, content)).Activity("d").Join
+	}
+	equal(t, "plain", join("standard", diamond("AND", "")), definition.JoinAll)
+	equal(t, "Bonita's AND", join("bonita", diamond("AND", when("x == 1"))), definition.JoinAll)
+	equal(t, "after conditions", join("standard", diamond("AND", when("x == 1"))), definition.JoinPossible)
+	equal(t, "Bonita's XOR", join("bonita", diamond("XOR", "")), definition.JoinSome)
 }
 
 func TestExternalPackages(t *testing.T) {
