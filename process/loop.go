@@ -74,6 +74,10 @@ func (t *Tree) turn(x *Execution) error {
 }
 
 func (t *Tree) openLoop(x *Execution) error {
+	// A loop may have no pass to count, and still lie on a cycle.
+	if err := t.automatic(); err != nil {
+		return err
+	}
 	loop, passes := x.activity.Loop, &Passes{}
 	if loop.Over != nil {
 		v, err := loop.Over.Eval(x)

@@ -70,12 +70,14 @@ type walk struct {
 	incidents map[uuid.UUID]bool
 	rows      map[uuid.UUID]process.Wait
 	leases    map[string]bool
+	// reached has the activities that got past their join.
+	reached map[string]bool
 }
 
 func newWalk(t *testing.T, r *rand.Rand, l library) *walk {
 	w := &walk{
 		T: t, r: r, tree: process.New(rootID), env: process.Env{Library: l, Now: time.Unix(1_800_000_000, 0), By: process.By{Actor: "ann"}},
-		states: map[uuid.UUID]lifecycle.State{}, incidents: map[uuid.UUID]bool{}, rows: map[uuid.UUID]process.Wait{}, leases: map[string]bool{},
+		states: map[uuid.UUID]lifecycle.State{}, incidents: map[uuid.UUID]bool{}, rows: map[uuid.UUID]process.Wait{}, leases: map[string]bool{}, reached: map[string]bool{},
 	}
 	w.require(w.apply(w.tree, process.Create{Definition: l[0]}) && w.apply(w.tree, process.Start{ID: rootID}), "it does not start")
 	w.store(w.tree.Flush())
@@ -270,4 +272,5 @@ func (w *walk) event(p uuid.UUID, e *audit.Event) {
 	stops := e.NewState == lifecycle.Suspended || e.NewState == lifecycle.Aborted || e.NewState == lifecycle.Terminated
 	w.require(stops || id == p || w.states[p] != lifecycle.Suspended, "%+v happens while suspended", *e)
 	w.states[id] = e.NewState
+	w.reached[e.Activity] = w.reached[e.Activity] || e.NewState == lifecycle.Running
 }
