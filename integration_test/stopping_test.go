@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -137,10 +139,13 @@ func TestCommandThatKeepsLosingStillWaitsForATransaction(t *testing.T) {
 	// An engine reads the clock between its load and its commit.
 	slow := *w
 	slow.config.Now = func() time.Time {
-		if tries++; tries > 1 && tries <= 4 { // the first is RegisterRequester's
+		if !bytes.Contains(debug.Stack(), []byte("applyAll")) {
+			return time.Now()
+		}
+		if tries++; tries <= 3 {
 			must(none{}, w.SetContext(w.ctx, id, vars{"n": tries}, admin))
 		}
-		if tries == 4 {
+		if tries == 3 {
 			must(none{}, w.WithTx(tx).Suspend(w.ctx, id, admin))
 			go func() { committed <- errors.Join(errOf(tx.Exec(w.ctx, "SELECT pg_sleep(0.5)")), tx.Commit(w.ctx)) }()
 		}
