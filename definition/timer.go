@@ -55,8 +55,9 @@ func (t *Timer) Due(from time.Time, variables expression.Variables) (time.Time, 
 			return due, fmt.Errorf("%q is neither a duration, such as PT15M or 3 days, nor a date: %w", text, err)
 		}
 	}
-	if due.Year() < 1971 || due.Year() > 9999 {
-		return due, fmt.Errorf("%q is not between the years 1971 and 9999", text)
+	// The kernel stores microseconds since 1970, in which zero means not yet due.
+	if due.UnixMicro() <= 0 || due.Year() > 9999 {
+		return due, fmt.Errorf("%q is not between the years 1970 and 9999", text)
 	}
 	return due, nil
 }
