@@ -41,14 +41,15 @@ func TestGuaranteesHoldForRandomGraphsAndCommands(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 1))
 			w := newWalk(t, r, randomLibrary(r, 2))
-			for i := 0; i < 50 && !w.tree.Root().State.Closed() && len(w.tree.Open()) < 60; i++ {
+			for i := 0; i < 50 && !w.tree.Root().State.Closed() && len(w.states) < 300; i++ {
 				cmd := w.progress()
 				if cmd == nil || r.IntN(3) == 0 {
 					cmd = w.meddle()
 				}
 				w.check(cmd)
 			}
-			w.check(process.Abort{ID: rootID})
+			w.require(w.tree.Root().State.Closed() || w.apply(w.tree, process.Abort{ID: rootID}), "abort is refused")
+			w.store(w.tree.Flush())
 			w.check(process.Resume{ID: rootID})
 			for id, state := range w.states {
 				w.require(state.Closed(), "%s outlives its root, as %s", id, state)

@@ -25,7 +25,7 @@ func TestTheSearchAgreesWithRealRuns(t *testing.T) {
 			found := dryrun.Search(l[0])
 			for run := 0; run < 4 && !found.Bounded; run++ {
 				w := newWalk(t, r, l)
-				for i := 0; i < 40 && !w.tree.Root().State.Closed() && len(w.tree.Open()) < 60; i++ {
+				for i := 0; i < 40 && !w.tree.Root().State.Closed() && len(w.states) < 300; i++ {
 					cmd := w.progress()
 					if _, skips := cmd.(process.Skip); !skips {
 						w.log = append(w.log, fmt.Sprintf("%T%+v", cmd, cmd))
