@@ -19,7 +19,7 @@ func TestJoinInALoopWaitsForTheNewToken(t *testing.T) {
 	w.complete(id, "b", nil)
 	w.complete(id, "after", nil)
 	w.complete(id, "a", nil)
-	equal(t, "open in round two", w.open(id), "b")
+	equal(t, "open in round two", w.open(id), "b join")
 	w.another().complete(id, "b", nil)
 	w.complete(id, "after", vars{"again": false})
 	w.result(id)

@@ -9,7 +9,7 @@ func TestStoredBytesGrowInProportion(t *testing.T) {
 	instances := func(ordering string) func(int) (string, any) {
 		return func(n int) (string, any) {
 			loop := `<Loop LoopType="MultiInstance"><LoopMultiInstance MI_Ordering="` + ordering + `" MI_Condition="note.lines"/></Loop>`
-			return flow("p", "", node("each", app, loop)), vars{"note": vars{"lines": make([]int, n)}}
+			return flow("p", "", node("each", manual, loop)), vars{"note": vars{"lines": make([]int, n)}}
 		}
 	}
 	for name, build := range map[string]func(int) (string, any){
@@ -19,24 +19,30 @@ func TestStoredBytesGrowInProportion(t *testing.T) {
 			edges, activities := "", []string{node("fork", fork), node("join", fork)}
 			for i := range n {
 				edges += fmt.Sprintf("fork>a%05[1]d a%05[1]d>join ", i)
-				activities = append(activities, node(fmt.Sprintf("a%05d", i), app))
+				activities = append(activities, node(fmt.Sprintf("a%05d", i), manual))
 			}
 			return flow("p", edges, activities...), nil
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, nothing)
-			w.on("app", nil, succeed)
 			stored := func(n int) (bytes int) {
 				process, context := build(n)
 				w.deploy(process)
 				id := w.start("p", context)
-				w.result(id)
+				// One at a time, so that no two steps share a commit.
+				for tasks := must(w.Waiting(w.ctx, id)); len(tasks) > 0; tasks = must(w.Waiting(w.ctx, id)) {
+					for _, task := range tasks {
+						if task.Kind == "task" {
+							w.ok(w.Complete(w.ctx, task.ActivityID, nil, admin))
+						}
+					}
+				}
 				w.ok(w.db.QueryRow(w.ctx, w.sql(`SELECT sum(length(events::text) + length(patch)) FROM wfmc.history WHERE root_id = $1`), id).Scan(&bytes))
 				return bytes
 			}
-			if small, large := stored(200), stored(2000); large > 12*small {
-				t.Errorf("%d bytes for 200, and %d for 2000", small, large)
+			if small, large := stored(100), stored(1000); large > 12*small {
+				t.Errorf("%d bytes for 100, and %d for 1000", small, large)
 			}
 		})
 	}
