@@ -73,9 +73,10 @@ func look(histories [][]audit.Event, before view) view {
 
 func newInstance(first *audit.Event) *instance {
 	x := &instance{id: first.ActivityID, name: first.Activity, usual: lifecycle.NotStarted}
-	if first.Type == audit.ProcessCreated {
+	switch first.Type {
+	case audit.ProcessCreated:
 		x.id, x.name, x.usual = first.ProcessID, first.Definition, lifecycle.Running
-	} else if first.Type == audit.LoopStateChanged {
+	case audit.LoopStateChanged:
 		x.name += "*"
 	}
 	return x
