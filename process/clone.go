@@ -16,14 +16,14 @@ func (t *Tree) Clone() *Tree {
 		y := *x
 		y.scope, y.processState = nil, nil
 		y.Locals, y.Passes, y.Armed = maps.Clone(x.Locals), copyOf(x.Passes), copyOf(x.Armed)
+		if y.Armed != nil {
+			y.Armed.Later = slices.Clone(y.Armed.Later)
+		}
 		y.Performed = maps.Clone(x.Performed)
 		for id, users := range y.Performed {
 			y.Performed[id] = slices.Clone(users)
 		}
 		c.link(&y, c.open[x.Parent])
-		if x.scope != nil {
-			y.openScope()
-		}
 		if x.IsProcess() {
 			y.context, y.size, y.running = maps.Clone(x.context), x.size, x.running
 		}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/process/dryrun"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -15,7 +16,9 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check FILE...",
 		Short: "Report what is wrong with XPDL files",
 		Long: `Check reads the files together, with no database, and reports every problem
-with its line and a hint. It exits with 1 if there is an error.`,
+with its line and a hint. It also searches for joins that can wait for ever,
+activities that can never run and loops with no exit, which are warnings.
+It exits with 1 if there is an error.`,
 		Example: `  wfmc check order.xpdl
   wfmc check --json processes/*.xpdl
   wfmc check --dialect shark order.xpdl`,
@@ -23,6 +26,7 @@ with its line and a hint. It exits with 1 if there is an error.`,
 		RunE: func(_ *cobra.Command, paths []string) error {
 			var outcome error
 			_, packages := producer.read(paths)
+			dryrun.Check(packages)
 			for _, pkg := range packages {
 				if !asJSON {
 					a.printCheck(pkg)

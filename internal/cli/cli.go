@@ -50,7 +50,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
 	a.database.addFlags(root.PersistentFlags())
-	root.AddCommand(a.checkCommand(), a.simulateCommand(), a.runCommand(), a.demoCommand())
+	root.AddCommand(a.checkCommand(), a.drawCommand(), a.simulateCommand(), a.runCommand(), a.demoCommand())
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	root.SetIn(stdin)
 	root.SetOut(stdout)

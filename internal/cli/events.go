@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -43,6 +44,12 @@ func describe(e *audit.Event) string {
 		text = fmt.Sprintf("created from version %d", e.Version)
 	case audit.ProcessStateChanged, audit.ActivityStateChanged:
 		text = describeMove(e)
+	case audit.LoopStateChanged:
+		text = "loop " + describeMove(e)
+	case audit.Triggered:
+		text = "triggered by its " + e.Message
+	case audit.ActivityAssignmentChanged:
+		text = "goes to " + cmp.Or(e.NewResource, "anyone")
 	case audit.ProcessContextChanged:
 		text = "set " + pairs(e.NewData)
 	case audit.ActivityContextChanged:

@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/definition"
-	"github.com/wfmc-go/engine/internal/ids"
 	"github.com/wfmc-go/engine/process/dryrun"
 	"github.com/wfmc-go/engine/wfmc"
 )
@@ -66,19 +64,18 @@ func (f *follower) read(ctx context.Context, processes []*followed) ([]audit.Eve
 	return all, nil
 }
 
-// newSubProcesses relies on a tree's ids being one range, which a list of
-// processes walks downwards.
+// newSubProcesses relies on a list of processes having the newest first.
 func (f *follower) newSubProcesses(ctx context.Context) ([]*followed, error) {
 	var found []*followed
-	for page := (wfmc.Page{After: ids.Member(f.root, math.MaxUint32).String(), Limit: 16}); page.After != ""; {
-		list, err := f.engine.Processes(ctx, wfmc.Filter{}, page)
+	for page, more := (wfmc.Page{Limit: 16}), true; more; {
+		list, err := f.engine.Processes(ctx, wfmc.Filter{Root: f.root}, page)
 		if err != nil {
 			return nil, err
 		}
-		page.After = list.Next
+		page.After, more = list.Next, list.Next != ""
 		for _, p := range list.Items {
-			if p.ID == f.newest || ids.Root(p.ID) != f.root {
-				page.After = ""
+			if p.ID == f.newest {
+				more = false
 				break
 			}
 			found = append(found, &followed{Process: p})

@@ -120,7 +120,7 @@ func (a *app) pick(packages []*definition.Package, id string) (*definition.Proce
 	case len(uncalled) == 1:
 		return uncalled[0], nil
 	case len(runnable) > 1:
-		return nil, usagef("say which process to start, with --process:%s", listed(runnable))
+		return nil, usagef("say which process, with --process:%s", listed(runnable))
 	case id != "" && !slices.ContainsFunc(all, func(p *definition.Process) bool { return p.ID == id }):
 		return nil, usagef("there is no process %q; the files have:%s", id, listed(all))
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/process"
@@ -54,7 +56,7 @@ and the process stays open.`,
 }
 
 func (a *app) run(ctx context.Context, engine *wfmc.Engine, flags *planFlags, files []definition.File, plan dryrun.Plan) error {
-	r := &runner{engine: engine, script: plan.Script, events: a.stdout, terminal: a.terminal(), by: wfmc.By{Actor: runRequester}}
+	r := &runner{engine: engine, script: plan.Script, events: a.stdout, terminal: a.terminal(), by: wfmc.By{Actor: runRequester, Override: true}}
 	if flags.json {
 		r.events = a.stderr
 	}
@@ -115,7 +117,7 @@ func (r *runner) drive(ctx context.Context) error {
 		}
 		err := r.answerOldest(ctx)
 		if errors.Is(err, errNothingToAnswer) || errors.Is(err, wfmc.ErrCannotComplete) {
-			// An admin or another node has it in hand.
+			// A timer is yet to fall due, or the engine, an admin or another node has it in hand.
 			poll.Sleep(ctx.Done(), 200*time.Millisecond)
 		} else if err != nil {
 			return err
@@ -148,16 +150,10 @@ func (r *runner) answerOldest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(waiting, func(w wfmc.Waiting) bool { return w.Kind == process.ForWork || w.Kind == process.ForPerson })
-	if i < 0 {
-		return errNothingToAnswer
-	}
-	w := waiting[i]
-	graph, err := r.follower.graph(ctx, w.ProcessID)
-	if err != nil || graph == nil {
+	q, w, err := r.next(ctx, waiting)
+	if err != nil {
 		return err
 	}
-	q := dryrun.Question{ID: w.ActivityID, Process: graph, Activity: graph.Activity(w.Activity), Step: w.Step}
 	switch {
 	case r.terminal != nil && !r.script.Covers(q):
 		return r.ask(ctx, q, w)
@@ -170,10 +166,75 @@ func (r *runner) answerOldest(ctx context.Context) error {
 	if answer.Failure != nil {
 		return r.engine.Fail(ctx, q.ID, answer.Failure.Exception, answer.Failure.Message, r.by)
 	}
-	err = r.engine.Complete(ctx, q.ID, answer.Result, r.by)
+	err = r.answer(ctx, w, answer.Result)
 	if refused(err) {
 		r.report.AddIncident(w.Activity, "the result was refused: "+err.Error())
 		return nil
+	}
+	return err
+}
+
+// next returns the oldest work or task, or else an awaited message or signal,
+// preferably one that the script names. Those come last, since the process
+// itself may be about to send them.
+func (r *runner) next(ctx context.Context, waiting []wfmc.Waiting) (q dryrun.Question, w wfmc.Waiting, err error) {
+	const task, scripted, unscripted, none = 0, 1, 2, 3
+	best, sending := none, false
+	for _, candidate := range waiting {
+		rank := task
+		switch _, awaits := awaited(candidate); {
+		case dryrun.IsBuiltIn(candidate.Application):
+			sending = true
+			continue
+		case awaits:
+			rank = unscripted
+		case !slices.Contains([]process.WaitKind{process.ForWork, process.ForPerson, process.ForAssignee}, candidate.Kind):
+			continue
+		}
+		graph, err := r.follower.graph(ctx, candidate.ProcessID)
+		if err != nil || graph == nil {
+			return q, w, cmp.Or(err, errNothingToAnswer)
+		}
+		question := dryrun.Question{
+			ID: candidate.ActivityID, Process: graph, Activity: graph.Activity(candidate.Activity), Step: candidate.Step,
+			Choosing: rank == task && len(candidate.Choices) > 0,
+		}
+		if rank == unscripted && r.script.Covers(question) {
+			rank = scripted
+		}
+		if rank < best {
+			q, w, best = question, candidate, rank
+		}
+		if best == task {
+			return q, w, nil
+		}
+	}
+	if best == none || sending {
+		return q, w, errNothingToAnswer
+	}
+	return q, w, nil
+}
+
+// awaited returns the message or signal that an activity waits for.
+func awaited(w wfmc.Waiting) (wfmc.Alarm, bool) {
+	for _, alarm := range w.Alarms {
+		if alarm.Effect == "" && alarm.Kind != definition.OnTimer && w.Kind != "" {
+			return alarm, true
+		}
+	}
+	return wfmc.Alarm{}, false
+}
+
+// answer sends in the name of run's own requester, which keeps messages and
+// signals from the processes of others.
+func (r *runner) answer(ctx context.Context, w wfmc.Waiting, result data.Values) (err error) {
+	switch alarm, awaits := awaited(w); {
+	case !awaits:
+		err = r.engine.Complete(ctx, w.ActivityID, result, r.by)
+	case alarm.Kind == definition.OnMessage:
+		_, err = r.engine.SendMessage(ctx, wfmc.Message{Name: alarm.Name, Key: alarm.Key, Requester: runRequester, Data: result, By: r.by})
+	default:
+		_, err = r.engine.Signal(ctx, wfmc.Signal{Name: alarm.Name, Requester: runRequester, Data: result, By: r.by})
 	}
 	return err
 }
@@ -185,7 +246,7 @@ func (r *runner) ask(ctx context.Context, q dryrun.Question, w wfmc.Waiting) err
 		if err != nil {
 			return err
 		}
-		if err = r.engine.Complete(ctx, q.ID, dryrun.AsTested(q.Process, result), r.by); !refused(err) {
+		if err = r.answer(ctx, w, dryrun.AsTested(q.Process, result)); !refused(err) {
 			return err
 		}
 		r.terminal.out.linef("  refused: %v", err)

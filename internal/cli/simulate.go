@@ -13,14 +13,18 @@ import (
 )
 
 func (a *app) simulateCommand() *cobra.Command {
-	var flags planFlags
+	var (
+		flags  planFlags
+		expire []string
+	)
 	cmd := &cobra.Command{
 		Use:   "simulate FILE...",
 		Short: "Try a process with no database",
 		Long: `Simulate runs a process on the engine's kernel, with no database and no
 applications. It completes every task and application, oldest first, with the
 result given by --result or else an empty one. A choice that is not given takes
-each way in turn. It exits with 0 if the process completes.`,
+each way in turn. When nothing else can move, an awaited timer passes or an
+awaited message or signal comes. It exits with 0 if the process completes.`,
 		Example: `  wfmc simulate order.xpdl --set amount=250.00
   wfmc simulate order.xpdl --set amount=5000 --result 'approve={"approved":true}'
   wfmc simulate order.xpdl --fail reserve=OutOfStock --json`,
@@ -29,6 +33,11 @@ each way in turn. It exits with 0 if the process completes.`,
 			_, plan, err := a.plan(&flags, paths)
 			if err != nil {
 				return err
+			}
+			for _, activity := range expire {
+				if err := plan.Script.Expire(activity); err != nil {
+					return usagef("--expire: %w", err)
+				}
 			}
 			report, err := dryrun.Run(cmd.Context(), plan)
 			if err != nil {
@@ -43,6 +52,7 @@ each way in turn. It exits with 0 if the process completes.`,
 		},
 	}
 	flags.addFlags(cmd.Flags())
+	cmd.Flags().StringArrayVar(&expire, "expire", nil, "let the deadlines and timers of the next instance of an `ACTIVITY` pass")
 	return cmd
 }
 
@@ -67,7 +77,7 @@ func (a *app) printTrace(plan dryrun.Plan, trace []string) {
 	const head, tail = 200, 20
 	names := map[string]string{}
 	for _, p := range plan.Library.Reachable(plan.Process) {
-		for _, activity := range p.Activities {
+		for _, activity := range p.AllActivities() {
 			name := activity.Name
 			if other, taken := names[activity.ID]; taken && other != name {
 				name = "" // the trace does not say which process's activity it was

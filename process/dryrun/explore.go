@@ -224,12 +224,9 @@ func (e *explorer) movesOf(s *state, x *process.Execution) (moves []move) {
 	for _, tr := range n.raises {
 		moves = append(moves, move{process.Fail{ID: x.ID(), Failure: activity.Failure{Exception: tr.ID}}, known.after(tr), n.ID, "interrupted, to " + tr.To})
 	}
-	if n.branches == nil {
-		return moves
-	}
 	// An alarm that may ring again and again is tried once.
-	for _, alarm := range s.tree.Alarms() {
-		if e.budget--; alarm.Host() == x && alarm.Armed.Rung == 0 {
+	for _, alarm := range x.Alarms() {
+		if alarm.Armed.Rung == 0 {
 			tr := n.branches[alarm.Armed.Index]
 			moves = append(moves, move{process.Trigger{ID: alarm.ID(), Kind: definition.OnSignal}, known.after(tr), n.ID, "alarm, to " + tr.To})
 		}

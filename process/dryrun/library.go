@@ -13,11 +13,18 @@ type Library struct {
 	byID map[string][]*definition.Process
 	// flawed says why a process cannot run.
 	flawed map[*definition.Process]string
+	// starts has the start events of the runnable processes, by kind and name.
+	starts map[channel][]start
+}
+
+type start struct {
+	process  *definition.Process
+	activity string
 }
 
 // NewLibrary indexes the processes of the packages.
 func NewLibrary(packages []*definition.Package) *Library {
-	l := &Library{byID: map[string][]*definition.Process{}, flawed: map[*definition.Process]string{}}
+	l := &Library{byID: map[string][]*definition.Process{}, flawed: map[*definition.Process]string{}, starts: map[channel][]start{}}
 	for _, pkg := range packages {
 		firstError := map[string]string{}
 		for _, problem := range pkg.Problems {
@@ -29,6 +36,11 @@ func NewLibrary(packages []*definition.Package) *Library {
 			l.byID[p.ID] = append(l.byID[p.ID], p)
 			if !pkg.Runnable(p) {
 				l.flawed[p] = cmp.Or(firstError[""], firstError[p.ID], "it has no activities")
+				continue
+			}
+			for _, event := range p.Starts {
+				c := channel{kind: event.Kind, name: event.Name}
+				l.starts[c] = append(l.starts[c], start{p, event.Activity})
 			}
 		}
 	}
@@ -61,7 +73,7 @@ func (l *Library) BySerial(serial int64) (*definition.Process, error) {
 func (l *Library) Reachable(root *definition.Process) []*definition.Process {
 	found, seen := []*definition.Process{root}, map[*definition.Process]bool{root: true}
 	for i := 0; i < len(found); i++ {
-		for _, a := range found[i].Activities {
+		for _, a := range found[i].AllActivities() {
 			for _, call := range a.Calls() {
 				if callee, err := l.Callee(found[i], call); err == nil && !seen[callee] {
 					found, seen[callee] = append(found, callee), true

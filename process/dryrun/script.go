@@ -19,8 +19,9 @@ import (
 type Script struct {
 	byID, byName map[string][]Question
 
-	answers map[place][]Answer
-	passes  map[place]int
+	answers  map[place][]Answer
+	passes   map[place]int
+	expiries map[place]int
 	// current is the pass of each instance that has steps left.
 	current map[uuid.UUID]int
 }
@@ -31,6 +32,8 @@ type Question struct {
 	Process  *definition.Process
 	Activity *definition.Activity
 	Step     int
+	// Choosing says that this instance picks its own way out, which a loop's pass does not.
+	Choosing bool
 }
 
 // place names an activity, whether its graph was read from a file or a store.
@@ -41,16 +44,19 @@ func (q Question) place() place { return place{q.Process.ID, q.Activity.ID} }
 // Choices returns the transitions among which the answer must pick. The choice
 // comes with an activity's last step.
 func (q Question) Choices() []*definition.Transition {
-	if q.Activity.Split != definition.SplitChoice || !q.Last() {
+	if !q.Choosing || !q.Last() && q.Activity.Loop == nil {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(q.Activity.Outgoing), func(t *definition.Transition) bool {
-		return t.Kind != definition.Normal && t.Kind != definition.Otherwise
+		return !isExit(t)
 	})
 }
 
-// Last reports whether the answer ends the activity.
-func (q Question) Last() bool { return q.Step+1 >= len(q.Activity.Steps) }
+// Last reports whether no later step of the activity takes an answer.
+func (q Question) Last() bool {
+	later := q.Activity.Steps[min(q.Step+1, len(q.Activity.Steps)):]
+	return !slices.ContainsFunc(later, func(step definition.Step) bool { return isWork(step) || isAwait(step) && !awaitsTimer(step) })
+}
 
 // Answer is a result or, if Failure is set, an exception.
 type Answer struct {
@@ -61,14 +67,15 @@ type Answer struct {
 // NewScript returns an empty script for the activities of the processes.
 func NewScript(processes []*definition.Process) *Script {
 	s := &Script{
-		byID:    map[string][]Question{},
-		byName:  map[string][]Question{},
-		answers: map[place][]Answer{},
-		passes:  map[place]int{},
-		current: map[uuid.UUID]int{},
+		byID:     map[string][]Question{},
+		byName:   map[string][]Question{},
+		answers:  map[place][]Answer{},
+		passes:   map[place]int{},
+		expiries: map[place]int{},
+		current:  map[uuid.UUID]int{},
 	}
 	for _, p := range processes {
-		for _, a := range p.Activities {
+		for _, a := range p.AllActivities() {
 			q := Question{Process: p, Activity: a}
 			s.byID[a.ID] = append(s.byID[a.ID], q)
 			if name := fold(a.Name); name != "" {
@@ -82,30 +89,78 @@ func NewScript(processes []*definition.Process) *Script {
 // fold lets a name be typed without the line breaks that it has in a diagram.
 func fold(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
 
-// Add appends the answer for an activity's next pass. The activity is given by
-// its id, which stands for that id in every process, or by a name that only one has.
+// find returns the activities with an id, which stands for that id in every
+// process, or the only one with a name.
+func (s *Script) find(idOrName string) ([]Question, error) {
+	if found := s.byID[idOrName]; found != nil {
+		return found, nil
+	}
+	found := s.byName[fold(idOrName)]
+	switch {
+	case len(found) > 1:
+		return nil, fmt.Errorf("%d activities are named %q; use an id: %s", len(found), idOrName, idsOf(found))
+	case found == nil:
+		return nil, fmt.Errorf("there is no activity %q in the process or its sub-flows", idOrName)
+	}
+	return found, nil
+}
+
+// Add appends the answer for the next pass of an activity, given by id or name.
 func (s *Script) Add(idOrName string, answer Answer) error {
-	found := s.byID[idOrName]
-	if found == nil {
-		found = s.byName[fold(idOrName)]
-		if len(found) > 1 {
-			return fmt.Errorf("%d activities are named %q; use an id: %s", len(found), idOrName, idsOf(found))
-		}
-	}
-	if found == nil {
-		return fmt.Errorf("there is no activity %q in the process or its sub-flows", idOrName)
-	}
+	found, err := s.find(idOrName)
 	added := false
 	for _, q := range found {
-		if a := q.Activity; len(a.Steps) > len(a.Calls()) || a.Split == definition.SplitChoice && answer.Failure == nil {
+		a := q.Activity
+		if slices.ContainsFunc(a.Steps, isWork) || answer.Failure == nil && (a.Split == definition.SplitChoice || slices.ContainsFunc(a.Steps, isAwait)) {
 			fitted := Answer{Result: AsTested(q.Process, answer.Result), Failure: answer.Failure}
 			s.answers[q.place()], added = append(s.answers[q.place()], fitted), true
 		}
 	}
-	if !added {
-		return fmt.Errorf("activity %q is a route or a sub-flow, with no task or application to answer for", idOrName)
+	if err == nil && !added {
+		return fmt.Errorf("activity %q is a route, an event, a block or a sub-flow, with no task or application to answer for", idOrName)
 	}
-	return nil
+	return err
+}
+
+// Expire has one more instance of an activity wait until its timers have passed.
+func (s *Script) Expire(idOrName string) error {
+	found, err := s.find(idOrName)
+	added := false
+	for _, q := range found {
+		if slices.ContainsFunc(q.Activity.Alarms, isDeadline) || slices.ContainsFunc(q.Activity.Steps, awaitsTimer) {
+			s.expiries[q.place()]++
+			added = true
+		}
+	}
+	if err == nil && !added {
+		return fmt.Errorf("activity %q has no deadline or timer", idOrName)
+	}
+	return err
+}
+
+func (s *Script) expires(x *process.Execution) bool {
+	return s.expiries[place{x.Definition().ID, x.Activity}] > 0
+}
+
+func (s *Script) takeExpiry(x *process.Execution) bool {
+	expires := s.expires(x)
+	if expires {
+		s.expiries[place{x.Definition().ID, x.Activity}]--
+	}
+	return expires
+}
+
+// Names reports whether the activity has an answer or an expiry, and so is to win a race.
+func (s *Script) Names(q Question) bool { return s.Covers(q) || s.expiries[q.place()] > 0 }
+
+func isWork(step definition.Step) bool {
+	return step.Kind == definition.Person || step.Kind == definition.Application
+}
+
+func isAwait(step definition.Step) bool { return step.Kind == definition.Await }
+
+func awaitsTimer(step definition.Step) bool {
+	return slices.ContainsFunc(step.Triggers, func(t definition.Trigger) bool { return t.Kind == definition.OnTimer })
 }
 
 // AsTested settles what a person meant by a number for a variable with no type.
@@ -113,11 +168,15 @@ func (s *Script) Add(idOrName string, answer Answer) error {
 // in code.equals("2"), which the number would never meet.
 func AsTested(p *definition.Process, typed data.Values) data.Values {
 	values := maps.Clone(typed)
+	var transitions []*definition.Transition
+	for _, flow := range p.Flows() {
+		transitions = append(transitions, flow.Transitions...)
+	}
 	for name, v := range typed {
 		if field := p.Field(name); field == nil || field.Type.Kind != data.Any || v.Kind() != data.Decimal {
 			continue
 		}
-		if slices.ContainsFunc(p.Transitions, func(t *definition.Transition) bool { return quotes(t, name, v.String()) }) {
+		if slices.ContainsFunc(transitions, func(t *definition.Transition) bool { return quotes(t, name, v.String()) }) {
 			values[name] = data.Text(v.String())
 		}
 	}

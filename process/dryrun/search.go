@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/wfmc-go/engine/definition"
 )
@@ -17,9 +16,6 @@ const (
 	searchBudget = 40_000
 	budgetEach   = 20
 )
-
-// epoch is where virtual time starts.
-var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Findings is what [Search] found.
 type Findings struct {
