@@ -93,13 +93,14 @@ func (e *explorer) follow(s *state) {
 			for i := range moves {
 				moves[i].facts = moves[i].facts.without(stale)
 			}
-			for _, m := range moves[1:] {
+			last := len(moves) - 1
+			for _, m := range moves[:last] {
 				if e.budget -= size; e.budget <= 0 {
 					return
 				}
 				e.branch(&state{tree: s.tree.Clone(), path: s.path, free: slices.Clone(s.free)}, m)
 			}
-			e.branch(s, moves[0])
+			e.branch(s, moves[last])
 			return
 		}
 		if !e.take(s, moves[0]) {
