@@ -126,7 +126,9 @@ func TestZopeDeadline(t *testing.T) {
 
 func TestBonita(t *testing.T) {
 	t.Parallel()
-	bonita := func(id string, initial values) story { return begin(t, "bonita/"+id+".xpdl", id, initial, "org.ow2.bonita.hook.DefaultTestHook") }
+	bonita := func(id string, initial values) story {
+		return begin(t, "bonita/"+id+".xpdl", id, initial, "org.ow2.bonita.hook.DefaultTestHook")
+	}
 	bonita("testTransitionCondition", nil).ended("initial a b d")
 	bonita("testTransitionCondition", values{"str1": "modified value"}).ended("initial a c d")
 
