@@ -1,6 +1,7 @@
 package requester
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -31,6 +32,8 @@ type Delivery struct {
 	Pace   *poll.Pace
 	Now    func() time.Time
 	Logger *slog.Logger
+	// Linger, unless it is zero, ends the run when nothing has been due for that long.
+	Linger time.Duration
 
 	inFlight map[*audit.Event]bool
 	received chan receipt
@@ -47,10 +50,14 @@ func (d *Delivery) Run(ctx context.Context) {
 	d.inFlight, d.received = map[*audit.Event]bool{}, make(chan receipt, d.Width)
 	// What a receiver has done is acknowledged even while stopping.
 	keep := context.WithoutCancel(ctx)
-	for found := true; d.Pace.Wait(ctx.Done(), found); {
+	for found, busy := true, time.Now(); d.Pace.Wait(ctx.Done(), found); {
 		found = d.settle(keep, ctx.Err() != nil)
 		d.renew(keep)
-		found = d.claim(ctx) || found
+		if found = d.claim(ctx) || found; found || len(d.inFlight) > 0 {
+			busy = time.Now()
+		} else if d.Linger > 0 && time.Since(busy) > d.Linger {
+			break
+		}
 	}
 	for d.settle(keep, true); len(d.inFlight) > 0; d.settle(keep, true) {
 		d.Pace.Wait(nil, false)
@@ -110,7 +117,7 @@ func (d *Delivery) settle(ctx context.Context, stopping bool) bool {
 		case stopping:
 			d.warn(d.Outbox.Postpone(ctx, []*audit.Event{&r.Event}, d.Now(), ""))
 		default:
-			failure, wait := data.CleanText(fmt.Sprintf("error: %.2000s", r.err)), backoff.Backoff(r.Failures+1)
+			failure, wait := cmp.Or(data.CleanText(fmt.Sprintf("%.2000s", r.err)), "an error with no text"), backoff.Backoff(r.Failures+1)
 			d.Logger.Warn("a notification was not received", "event", r.Event.ID, "retry_in", wait, "error", r.err)
 			d.warn(d.Outbox.Postpone(ctx, []*audit.Event{&r.Event}, d.Now().Add(wait), failure))
 		}

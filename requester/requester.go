@@ -20,8 +20,9 @@ type Receiver func(ctx context.Context, event audit.Event) error
 
 // Notification is an event that a requester has yet to acknowledge.
 type Notification struct {
-	Event    audit.Event
-	Failures int
+	Event     audit.Event
+	Failures  int
+	LastError string
 	// Damage is set if the event could not be read from history.
 	Damage error
 }

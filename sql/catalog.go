@@ -12,8 +12,8 @@ import (
 	"github.com/wfmc-go/engine/definition"
 )
 
-// Revision returns a value that changes with every change to the definitions
-// or their managers. Requesters are only ever added, so they leave it alone.
+// Revision returns a value that changes with every change to the definitions,
+// their managers or the tokens. Requesters are only ever added, so they leave it alone.
 func (s Store) Revision(ctx context.Context) (uuid.UUID, error) {
 	revision, _, err := first(list(ctx, s, "", pgx.RowTo[uuid.UUID], `SELECT revision FROM wfmc.catalog`))
 	return revision, err
@@ -27,18 +27,6 @@ func (s Store) ChangeCatalog(ctx context.Context, f func(Store) error) error {
 		}
 		return f(s)
 	})
-}
-
-// AddRequester stores a requester unless it is there.
-func (s Store) AddRequester(ctx context.Context, name string, now time.Time) error {
-	_, err := s.exec(ctx, "", `INSERT INTO wfmc.requester (name, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, name, now)
-	return err
-}
-
-// HasRequester reports whether a requester is stored.
-func (s Store) HasRequester(ctx context.Context, name string) (bool, error) {
-	rows, err := s.exec(ctx, "", `SELECT FROM wfmc.requester WHERE name = $1`, name)
-	return rows > 0, err
 }
 
 // AddFile stores a deployed file unless its bytes are there.

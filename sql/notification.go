@@ -26,8 +26,8 @@ func (b *batch) insertNotifications(rows []*NotificationRow) {
 		return
 	}
 	b.add(`
-		INSERT INTO wfmc.notification (root_id, seq, version, requester, due)
-		SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::text[], $5::timestamptz[])`,
+		INSERT INTO wfmc.notification (root_id, seq, version, requester, due, created_at)
+		SELECT r.*, r.due FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::text[], $5::timestamptz[]) AS r (root_id, seq, version, requester, due)`,
 		column(rows, func(r *NotificationRow) pgtype.UUID { return pgID(r.Root) }),
 		column(rows, func(r *NotificationRow) int64 { return r.Seq }),
 		column(rows, func(r *NotificationRow) int64 { return r.Version }),
@@ -59,10 +59,50 @@ func (o Outbox) Claim(ctx context.Context, limit int, now, until time.Time) ([]r
 		claimed AS (
 			UPDATE wfmc.notification n SET due = $3 FROM picked WHERE n.root_id = picked.root_id AND n.seq = picked.seq
 			RETURNING n.*)
-		SELECT `+historyColumns+`, n.seq, n.failures, d.id, d.version, coalesce(p.key, '')
-		FROM claimed n
-		JOIN wfmc.history h ON h.root_id = n.root_id AND h.version = n.version
-		JOIN (`+processTables+`) ON p.root_id = n.root_id AND p.id = n.root_id`, o.name, now, until, limit)
+		`+selectClaimed, o.name, now, until, limit)
+}
+
+const selectClaimed = `
+	SELECT ` + historyColumns + `, n.seq, n.failures, coalesce(n.last_error, ''), d.id, d.version, coalesce(p.key, '')
+	FROM claimed n
+	JOIN wfmc.history h ON h.root_id = n.root_id AND h.version = n.version
+	JOIN (` + processTables + `) ON p.root_id = n.root_id AND p.id = n.root_id`
+
+// Pending returns notifications without hiding them. With one of a process come
+// all its earlier ones, in order.
+func (o Outbox) Pending(ctx context.Context, limit int) ([]requester.Notification, error) {
+	return list(ctx, o.store, byIndex, rowToNotification, `
+		WITH claimed AS MATERIALIZED (
+			SELECT n.* FROM (SELECT DISTINCT root_id FROM (SELECT root_id FROM wfmc.notification WHERE requester = $1 ORDER BY due LIMIT $2) due) r
+			JOIN wfmc.notification n ON n.root_id = r.root_id
+			ORDER BY n.root_id, n.seq LIMIT $2)
+		`+selectClaimed+` ORDER BY n.root_id, n.seq`, o.name, limit)
+}
+
+// Hasten makes the notifications that have failed due now, and returns how many.
+func (o Outbox) Hasten(ctx context.Context, now time.Time) (int64, error) {
+	return o.store.exec(ctx, "", `
+		UPDATE wfmc.notification SET due = $2
+		WHERE requester = $1 AND root_id IN (SELECT root_id FROM wfmc.notification WHERE requester = $1 AND failures > 0)`, o.name, now)
+}
+
+// Repeat queues a root's events again for its requester.
+func (s Store) Repeat(ctx context.Context, root uuid.UUID, seqs []int64, now time.Time) error {
+	_, err := s.exec(ctx, durable, `
+		INSERT INTO wfmc.notification (root_id, seq, version, requester, due, created_at)
+		SELECT h.root_id, r.seq, h.version, p.requester, $3, $3
+		FROM wfmc.history h, unnest($2::bigint[]) AS r (seq), wfmc.process p
+		WHERE h.root_id = $1 AND h.child_id IS NULL AND r.seq BETWEEN h.first_seq AND h.last_seq AND p.root_id = $1 AND p.id = $1
+		ON CONFLICT (root_id, seq) DO UPDATE SET due = excluded.due`, root, seqs, now)
+	return err
+}
+
+// Undelivered returns how many of a root's notifications are not acknowledged,
+// and why the oldest last failed.
+func (s Store) Undelivered(ctx context.Context, root uuid.UUID) (n int, lastError string, err error) {
+	failures, err := list(ctx, s, byIndex, pgx.RowTo[string], `SELECT coalesce(last_error, '') FROM wfmc.notification WHERE root_id = $1 ORDER BY seq`, root)
+	lastError, _, err = first(failures, err)
+	return len(failures), lastError, err
 }
 
 // rowToNotification reports a damaged row as that notification's fault, so that
@@ -70,7 +110,7 @@ func (o Outbox) Claim(ctx context.Context, limit int, now, until time.Time) ([]r
 func rowToNotification(row pgx.CollectableRow) (n requester.Notification, err error) {
 	var r HistoryRow
 	var subject audit.Subject
-	if err := scanHistory(row, &r, &n.Event.Seq, &n.Failures, &subject.Definition, &subject.Version, &subject.Key); err != nil {
+	if err := scanHistory(row, &r, &n.Event.Seq, &n.Failures, &n.LastError, &subject.Definition, &subject.Version, &subject.Key); err != nil {
 		return n, err
 	}
 	n.Event.ProcessID = r.ProcessID

@@ -111,6 +111,7 @@ func (s Store) NotOpen(ctx context.Context, processes []uuid.UUID) ([]uuid.UUID,
 type ProcessFilter struct {
 	Definition, Requester, Key string
 	States                     []lifecycle.State
+	OnlyRoots                  bool
 	Root                       uuid.UUID
 	// From and Below bound the ids, and so the time at which the root was created.
 	From, Below uuid.UUID
@@ -127,20 +128,21 @@ const processFilter = `
 	AND ($4::text[] IS NULL OR p.state = ANY ($4))
 	AND ($5::uuid IS NULL OR p.id >= $5)
 	AND ($6::uuid IS NULL OR p.id < $6)
-	AND ($7::uuid IS NULL OR p.root_id = $7)`
+	AND ($7::uuid IS NULL OR p.root_id = $7)
+	AND (NOT $8 OR p.parent_id IS NULL)`
 
 func (f ProcessFilter) args(more ...any) []any {
 	var states []string
 	for _, state := range f.States {
 		states = append(states, string(state))
 	}
-	return append([]any{f.Definition, f.Requester, f.Key, states, pgID(f.From), pgID(f.Below), pgID(f.Root)}, more...)
+	return append([]any{f.Definition, f.Requester, f.Key, states, pgID(f.From), pgID(f.Below), pgID(f.Root), f.OnlyRoots}, more...)
 }
 
 // Processes lists the newest processes that match.
 func (s Store) Processes(ctx context.Context, f ProcessFilter, limit int) ([]ProcessInfo, error) {
 	return list(ctx, s, eachTime, rowToProcess,
-		`SELECT `+processColumns+` FROM `+processTables+` WHERE `+processFilter+` ORDER BY p.id DESC LIMIT $8`, f.args(limit)...)
+		`SELECT `+processColumns+` FROM `+processTables+` WHERE `+processFilter+` ORDER BY p.id DESC LIMIT $9`, f.args(limit)...)
 }
 
 // CountProcesses counts the processes that match.

@@ -63,19 +63,19 @@ func queueArgs(queues []Queue, more ...any) []any {
 	}, more...)
 }
 
-// ClaimWaits takes due rows, up to a limit from each queue, and hides them until
-// a later time. That only keeps nodes out of each other's way: the command that
+// ClaimWaits takes due rows, up to a limit from each queue and in all, and hides
+// them until a later time. That only keeps nodes out of each other's way: the command that
 // follows decides, and if none comes the rows show again.
-func (s Store) ClaimWaits(ctx context.Context, limits map[Queue]int, now, until time.Time) ([]WaitRow, error) {
+func (s Store) ClaimWaits(ctx context.Context, limits map[Queue]int, total int, now, until time.Time) ([]WaitRow, error) {
 	queues := slices.Collect(maps.Keys(limits))
 	return list(ctx, s, hinting, pgx.RowToStructByPos[WaitRow], `
 		WITH picked AS MATERIALIZED (
 			SELECT w.* FROM unnest($1::text[], $2::text[], $3::bigint[]) AS q (kind, name, most),
 			LATERAL (SELECT root_id, id, due FROM wfmc.wait WHERE kind = q.kind AND name = q.name AND due <= $4
-				ORDER BY due LIMIT q.most FOR UPDATE SKIP LOCKED) w)
+				ORDER BY due LIMIT q.most FOR UPDATE SKIP LOCKED) w LIMIT $6)
 		UPDATE wfmc.wait w SET due = $5 FROM picked WHERE w.root_id = picked.root_id AND w.id = picked.id
 		RETURNING w.id, w.kind, w.name, w.key, picked.due`,
-		queueArgs(queues, column(queues, func(q Queue) int64 { return int64(limits[q]) }), now, until)...)
+		queueArgs(queues, column(queues, func(q Queue) int64 { return int64(limits[q]) }), now, until, total)...)
 }
 
 // Never is the time of a row that has been looked at and now only waits.
@@ -93,6 +93,13 @@ func (s Store) Reschedule(ctx context.Context, rows []WaitRow, claimedUntil time
 		column(rows, func(r WaitRow) pgtype.UUID { return pgID(r.ID) }),
 		column(rows, func(r WaitRow) time.Time { return r.Due }), claimedUntil)
 	return err
+}
+
+// ExtendLease moves the end of an external worker's lease, if it still has it.
+func (s Store) ExtendLease(ctx context.Context, activity uuid.UUID, key string, until time.Time) (bool, error) {
+	rows, err := s.exec(ctx, durable+`, `+byIndex, `
+		UPDATE wfmc.wait SET due = $4 WHERE root_id = $1 AND id = $2 AND kind || '' = 'lease' AND key = $3`, ids.Root(activity), activity, key, until)
+	return rows > 0, err
 }
 
 // Queues returns the queues of a kind that have rows, by stepping through the index.

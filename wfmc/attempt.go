@@ -154,6 +154,7 @@ func (n *node) enqueueReport(a *attempt, values data.Values, failed error) *inst
 	if a.reported.Swap(true) {
 		return nil
 	}
+	n.config.Observer.attemptEnded(a, failed)
 	a.values, a.failed, a.report = values, failed, request{attempt: a, do: a.store}
 	return n.enqueue(ids.Root(a.work.ActivityID), &a.report)
 }

@@ -28,6 +28,7 @@ type view struct {
 	revision    uuid.UUID
 	definitions sync.Map // versionName → sql.DefinitionRow
 	requesters  sync.Map // name → true
+	tokens      sync.Map // hash → Token
 }
 
 type versionName struct {

@@ -144,7 +144,8 @@ func (e *Engine) request(ctx context.Context, id uuid.UUID, r *request) error {
 		n.workPace.Nudge()
 		n.waitPace.Nudge()
 		n.duePace.Nudge()
-		n.nudgeDeliveries("")
+		n.webhookPace.Nudge()
+		n.listeners.nudgeAll()
 	}
 	return cmp.Or(err, r.err)
 }

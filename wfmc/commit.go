@@ -94,8 +94,10 @@ func (n *node) commitGroups() {
 		for i, s := range group {
 			commits[i] = s.commit
 		}
-		if time.Now().After(carefulUntil) {
+		began := time.Now()
+		if began.After(carefulUntil) {
 			err := n.store.Write(n.alive, commits)
+			n.config.Observer.committed(len(commits), began, err)
 			for _, s := range group {
 				if s.tried(err) == nil {
 					s.done <- nil
@@ -106,7 +108,7 @@ func (n *node) commitGroups() {
 			}
 		}
 		won, err := n.store.WriteWinners(n.alive, commits)
-		if len(won) < len(commits) {
+		if n.config.Observer.committed(len(won), began, err); len(won) < len(commits) {
 			// Where one race was lost, more will be; spare the first try for a while.
 			carefulUntil = time.Now().Add(time.Second)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -39,6 +40,12 @@ type Config struct {
 
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
+
+	// Transport carries webhook calls. The default refuses link-local addresses.
+	Transport http.RoundTripper
+
+	// Observer is told what this node does, for metrics.
+	Observer Observer
 
 	// Now is for tests that move the clock. By default the engine keeps the
 	// database's time, so that nodes agree whatever their own clocks say.

@@ -3,6 +3,7 @@ package wfmc
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -18,17 +19,18 @@ import (
 // dueQueues are those that every node serves, since they need no handler.
 var dueQueues = map[sql.Queue]int{
 	{Kind: process.ForTimer}:   4 * maxClaim,
+	{Kind: process.ForWorker}:  maxClaim,
 	{Kind: process.ForMessage}: maxClaim,
 	{Kind: sql.Sent}:           maxClaim,
 	{Kind: sql.Scheduled}:      maxClaim,
 }
 
-// takeDue fires timers and matches messages.
+// takeDue fires timers, ends leases and matches messages.
 func (n *node) takeDue() {
 	for found := true; n.duePace.Wait(n.taking.Done(), found); {
 		now := n.now()
 		until := now.Add(claimTime)
-		rows, err := n.store.ClaimWaits(n.taking, dueQueues, now, until)
+		rows, err := n.store.ClaimWaits(n.taking, dueQueues, math.MaxInt32, now, until)
 		n.warn(n.taking, "due timers could not be claimed", err)
 		if found = len(rows) > 0; found {
 			n.serveDue(rows, until)
@@ -48,6 +50,9 @@ func (n *node) serveDue(rows []sql.WaitRow, claimedUntil time.Time) {
 		switch root := ids.Root(row.ID); row.Kind {
 		case process.ForTimer:
 			commands[root] = append(commands[root], process.Trigger{ID: row.ID, Kind: definition.OnTimer})
+			n.config.Observer.timerFired(n.now().Sub(row.Due))
+		case process.ForWorker:
+			commands[root] = append(commands[root], leaseExpired(row))
 		case sql.Scheduled:
 			all.Go(func() { n.warn(n.taking, "a timer start event could not fire", n.startOnTime(n.taking, row.ID)) })
 		default:

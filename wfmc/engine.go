@@ -51,14 +51,14 @@ type node struct {
 
 	handlers atomic.Pointer[map[string]*handler]
 	// attempts counts those that are begun and whose outcome is not yet stored.
-	attempts                    atomic.Int64
-	workPace, waitPace, duePace *poll.Pace
+	attempts                                 atomic.Int64
+	workPace, waitPace, duePace, webhookPace *poll.Pace
+	listeners                                listeners
 
-	mu         sync.Mutex
-	instances  map[uuid.UUID]*instance
-	resting    restingTrees
-	waiters    map[uuid.UUID][]chan *Process
-	deliveries map[*poll.Pace]string
+	mu        sync.Mutex
+	instances map[uuid.UUID]*instance
+	resting   restingTrees
+	waiters   map[uuid.UUID][]chan *Process
 }
 
 // Open connects, brings the schema up to date, and starts the node. The context
@@ -69,16 +69,16 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		return nil, err
 	}
 	n := &node{
-		id:         rand.Text()[:10],
-		config:     config,
-		commits:    make(chan *submission, 4*maxGroup),
-		alone:      make(chan struct{}, 4),
-		workPace:   poll.New(),
-		duePace:    poll.New(),
-		waitPace:   poll.New(),
-		instances:  map[uuid.UUID]*instance{},
-		waiters:    map[uuid.UUID][]chan *Process{},
-		deliveries: map[*poll.Pace]string{},
+		id:          rand.Text()[:10],
+		config:      config,
+		commits:     make(chan *submission, 4*maxGroup),
+		alone:       make(chan struct{}, 4),
+		workPace:    poll.New(),
+		duePace:     poll.New(),
+		waitPace:    poll.New(),
+		instances:   map[uuid.UUID]*instance{},
+		waiters:     map[uuid.UUID][]chan *Process{},
+		webhookPace: poll.New(),
 	}
 	n.handlers.Store(&map[string]*handler{})
 	if err := n.connect(ctx); err != nil {
@@ -95,6 +95,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	n.takers.Go(n.takeWork)
 	n.takers.Go(n.recoverLostWork)
 	n.takers.Go(n.takeDue)
+	n.takers.Go(n.deliverWebhooks)
 	e := n.engine(n.store)
 	Handle(e, process.SpawnApplication, e.spawn, builtIn)
 	Handle(e, process.SendApplication, e.send, builtIn)

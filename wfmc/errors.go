@@ -35,6 +35,8 @@ const (
 // Errors for what the standard leaves to the engine.
 const (
 	ErrAlreadyAssigned   = fault.AlreadyAssigned   // someone else has the task
+	ErrAlreadyExists     = fault.AlreadyExists     // a token has that name
+	ErrUnauthenticated   = fault.Unauthenticated   // the token is unknown, revoked or expired
 	ErrInvalidDefinition = fault.InvalidDefinition // a file cannot be read, or nothing in it can run
 	ErrKeyConflict       = fault.KeyConflict       // the key was used with other input
 	ErrLimitExceeded     = fault.LimitExceeded     // the message names the limit

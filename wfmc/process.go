@@ -3,6 +3,7 @@ package wfmc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -95,9 +96,23 @@ func (e *Engine) Process(ctx context.Context, id uuid.UUID) (Process, error) {
 func (e *Engine) info(ctx context.Context, id uuid.UUID) (sql.ProcessInfo, error) {
 	info, found, err := e.store.Process(ctx, id)
 	if err == nil && !found {
-		return info, ErrNotFound.Errorf("there is no process %s", id)
+		return info, errNoProcess(id)
 	}
 	return info, unavailable(err)
+}
+
+// Owner returns the requester of the root process that a process, an activity
+// or a timer belongs to. It is empty for a root that no requester asked for.
+func (e *Engine) Owner(ctx context.Context, id uuid.UUID) (string, error) {
+	info, err := e.info(ctx, ids.Root(id))
+	if errors.Is(err, ErrNotFound) {
+		err = errNoProcess(id)
+	}
+	return info.Requester, err
+}
+
+func errNoProcess(id uuid.UUID) error {
+	return ErrNotFound.Errorf("there is no process or activity %s", id)
 }
 
 // Filter selects processes. A field that is zero selects all.
@@ -109,6 +124,9 @@ type Filter struct {
 	// Root selects one root process and its synchronous sub-processes.
 	Root uuid.UUID
 
+	// OnlyRoots leaves synchronous sub-processes out.
+	OnlyRoots bool
+
 	// State is a state's name, its first parts ("open") or its last ("aborted").
 	State string
 
@@ -117,7 +135,7 @@ type Filter struct {
 }
 
 func (f Filter) checked() (sql.ProcessFilter, error) {
-	checked := sql.ProcessFilter{Definition: f.Definition, Requester: f.Requester, Key: f.Key, Root: ids.Root(f.Root)}
+	checked := sql.ProcessFilter{Definition: f.Definition, Requester: f.Requester, Key: f.Key, Root: ids.Root(f.Root), OnlyRoots: f.OnlyRoots}
 	err := cmp.Or(checkText("definition", f.Definition, maxName), checkText("requester", f.Requester, maxName), checkText("key", f.Key, maxName))
 	if f.State != "" && err == nil {
 		checked.States, err = lifecycle.Match(f.State)

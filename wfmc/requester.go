@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/wfmc-go/engine/audit"
-	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/requester"
 	"github.com/wfmc-go/engine/sql"
 )
@@ -27,7 +26,7 @@ func (e *Engine) RegisterRequester(ctx context.Context, name string) (*Requester
 	if err := checkName("requester", name); err != nil {
 		return nil, err
 	}
-	if err := e.store.AddRequester(ctx, name, e.node.now()); err != nil {
+	if _, err := e.store.AddRequester(ctx, name, e.node.now()); err != nil {
 		return nil, unavailable(err)
 	}
 	return &Requester{engine: e, name: name}, nil
@@ -117,43 +116,33 @@ func (r *Requester) ReceiveEvent(ctx context.Context, event audit.Event, apply T
 		}
 		info, found, err := store.Process(ctx, event.ProcessID)
 		if err == nil && (!found || info.Requester != r.name) {
-			return ErrInvalidPerformer.Errorf("process %s is not a performer of requester %q", event.ProcessID, r.name)
+			return r.errStranger(event.ProcessID)
 		}
 		return unavailable(err)
 	})
 }
 
 func (r *Requester) deliver(ctx context.Context, outbox requester.Outbox, width int, receive requester.Receiver) error {
-	n, pace := r.engine.node, poll.New()
+	r.engine.node.deliver(ctx, r.name, requester.Delivery{Outbox: outbox, Receiver: receive, Width: width})
+	return nil
+}
+
+// deliver fills in the node's part of a delivery, and runs it.
+func (n *node) deliver(ctx context.Context, name string, d requester.Delivery) {
 	n.mu.Lock()
 	if n.taking.Err() != nil {
 		n.mu.Unlock()
-		return nil
+		return
 	}
 	n.takers.Add(1)
-	n.deliveries[pace] = r.name
 	n.mu.Unlock()
 	defer n.takers.Done()
-	defer n.locked(func() { delete(n.deliveries, pace) })
+	pace, stop := n.listeners.listen(topic{requester: name})
+	defer stop()
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.taking, cancel)()
-	delivery := requester.Delivery{
-		Outbox: outbox, Receiver: receive, Width: width, Lease: n.config.Lease,
-		Pace: pace, Now: n.now, Logger: n.config.Logger.With("requester", r.name),
-	}
-	delivery.Run(ctx)
-	return nil
-}
-
-// nudgeDeliveries wakes this node's deliveries to one requester, or to all.
-func (n *node) nudgeDeliveries(requester string) {
-	n.locked(func() {
-		for pace, name := range n.deliveries {
-			if requester == "" || name == requester {
-				pace.Nudge()
-			}
-		}
-	})
+	d.Lease, d.Pace, d.Now, d.Logger = n.config.Lease, pace, n.now, n.config.Logger.With("requester", name)
+	d.Run(ctx)
 }

@@ -181,16 +181,20 @@ func (n *node) announce(in *instance, c *sql.Commit) {
 	for _, wait := range c.Queued {
 		if wait.Kind == process.ForWork && n.handler(wait.Name) != nil {
 			n.workPace.Nudge()
+		} else if wait.Kind == process.ForWork {
+			n.listeners.nudge(topic{application: wait.Name})
 		} else if wait.Kind == process.ForMessage || wait.Kind == process.ForTimer && wait.Due.Sub(in.tree.time) < time.Second {
 			n.duePace.Nudge()
 		}
 	}
 	if len(c.Notifications) > 0 || c.HandedTo != "" {
-		n.nudgeDeliveries(in.tree.root.Requester)
+		n.nudgeRequester(in.tree.root.Requester)
 	}
+	n.config.Observer.processesCreated(len(c.Created))
 	for _, rows := range [][]sql.ProcessRow{c.Created, c.Updated} {
 		for _, row := range rows {
 			if row.State.Closed() {
+				n.config.Observer.processClosed(row.State)
 				n.release(in, row.ID)
 			}
 		}

@@ -40,7 +40,7 @@ func (n *node) load(ctx context.Context, store sql.Store, root uuid.UUID) (*tree
 	case err != nil:
 		return nil, err
 	case !found:
-		return nil, ErrNotFound.Errorf("there is no process %s", root)
+		return nil, errNoProcess(root)
 	case stored.Root.State.Closed():
 		return &tree{Tree: process.Closed(root, stored.Root.State), root: stored.Root}, nil
 	}
@@ -174,6 +174,9 @@ func (t *tree) addQueues(c *sql.Commit, change process.Change, now time.Time) {
 		}
 		if wait.Kind == process.ForMessage || wait.Kind == process.ForResume {
 			wait.Name, wait.Key = "", address(wait.Name, messageKey(wait.Key, t.root))
+		}
+		if wait.Kind == process.ForWorker {
+			wait.Key = Attempt{Number: x.Attempt, Worker: x.Worker}.leaseKey()
 		}
 		c.Queued = append(c.Queued, sql.WaitRow{ID: x.ID(), Kind: wait.Kind, Name: wait.Name, Key: wait.Key, Due: due})
 	}

@@ -37,6 +37,8 @@ const (
 // Errors for what the standard leaves to the engine.
 const (
 	AlreadyAssigned   Code = "AlreadyAssigned"
+	AlreadyExists     Code = "AlreadyExists"
+	Unauthenticated   Code = "Unauthenticated"
 	InvalidDefinition Code = "InvalidDefinition"
 	KeyConflict       Code = "KeyConflict"
 	LimitExceeded     Code = "LimitExceeded"

@@ -4,7 +4,7 @@
 -- statement set, and a key to a definition would make that row hot. The root
 -- process's id leads the key of each per-process table, so they can be sharded.
 
--- Changes whenever definitions or their managers do, so that nodes can cache them.
+-- Changes whenever definitions, their managers or tokens do, so that nodes can cache them.
 CREATE TABLE wfmc.catalog (revision uuid NOT NULL);
 INSERT INTO wfmc.catalog VALUES (gen_random_uuid());
 
@@ -35,9 +35,25 @@ CREATE TABLE wfmc.definition (
 );
 
 CREATE TABLE wfmc.requester (
-    name       text PRIMARY KEY,
-    created_at timestamptz NOT NULL
+    name        text COLLATE "C" PRIMARY KEY,
+    created_at  timestamptz NOT NULL,
+    webhook_url text NOT NULL DEFAULT '',
+    secret      text NOT NULL DEFAULT ''
 );
+
+-- A token is random, so a plain SHA-256 hides it.
+CREATE TABLE wfmc.token (
+    hash         bytea PRIMARY KEY,
+    name         text NOT NULL,
+    role         text NOT NULL,
+    requester    text NOT NULL,
+    applications text[],
+    roles        text[],
+    created_at   timestamptz NOT NULL,
+    expires_at   timestamptz,
+    revoked_at   timestamptz
+);
+CREATE UNIQUE INDEX ON wfmc.token (name) WHERE revoked_at IS NULL;
 
 -- An index to history, which alone holds the truth. While a node runs a step of
 -- the process, the row is written only if the state or the requester changes;
@@ -161,6 +177,7 @@ CREATE TABLE wfmc.notification (
     root_id    uuid NOT NULL,
     seq        bigint NOT NULL,
     version    bigint NOT NULL,
+    created_at timestamptz NOT NULL,
     due        timestamptz NOT NULL,
     failures   integer NOT NULL DEFAULT 0,
     requester  text COLLATE "C" NOT NULL,
