@@ -10,6 +10,7 @@ import (
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/definition/xpdl"
+	"github.com/wfmc-go/engine/process/dryrun"
 	"github.com/wfmc-go/engine/sql"
 )
 
@@ -57,6 +58,7 @@ func (e *Engine) DeployFiles(ctx context.Context, files []definition.File, optio
 		return d, unavailable(err)
 	}
 	packages := xpdl.Read(files, xpdl.Options{Dialect: options.Dialect, Library: library})
+	dryrun.Check(packages)
 	if err := d.judge(packages); err != nil {
 		return d, err
 	}
