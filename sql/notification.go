@@ -41,12 +41,20 @@ func (b *batch) handOver(root uuid.UUID, to string, now time.Time) {
 
 // Outbox is one requester's notifications. It implements [requester.Outbox].
 type Outbox struct {
-	store Store
-	name  string
+	store   Store
+	name    string
+	webhook requester.Webhook
 }
 
 // Outbox returns the notifications of the requester of that name.
 func (s Store) Outbox(name string) Outbox { return Outbox{store: s, name: name} }
+
+// For returns an outbox that claims only while that is the requester's webhook,
+// so that no node posts a later event to an old URL or with an old secret.
+func (o Outbox) For(webhook requester.Webhook) Outbox {
+	o.webhook = webhook
+	return o
+}
 
 // Claim implements [requester.Outbox].
 func (o Outbox) Claim(ctx context.Context, limit int, now, until time.Time) ([]requester.Notification, error) {
@@ -54,12 +62,13 @@ func (o Outbox) Claim(ctx context.Context, limit int, now, until time.Time) ([]r
 		WITH picked AS MATERIALIZED (
 			SELECT root_id, seq FROM wfmc.notification n
 			WHERE requester = $1 AND due <= $2
+				AND ($5 = '' OR EXISTS (SELECT FROM wfmc.requester WHERE name = $1 AND webhook_url = $5 AND secret = $6))
 				AND seq = (SELECT min(seq) FROM wfmc.notification WHERE root_id = n.root_id)
 			ORDER BY due LIMIT $4 FOR UPDATE SKIP LOCKED),
 		claimed AS (
 			UPDATE wfmc.notification n SET due = $3 FROM picked WHERE n.root_id = picked.root_id AND n.seq = picked.seq
 			RETURNING n.*)
-		`+selectClaimed, o.name, now, until, limit)
+		`+selectClaimed, o.name, now, until, limit, o.webhook.URL, o.webhook.Secret)
 }
 
 const selectClaimed = `

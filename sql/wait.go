@@ -72,7 +72,8 @@ func (s Store) ClaimWaits(ctx context.Context, limits map[Queue]int, total int, 
 		WITH picked AS MATERIALIZED (
 			SELECT w.* FROM unnest($1::text[], $2::text[], $3::bigint[]) AS q (kind, name, most),
 			LATERAL (SELECT root_id, id, due FROM wfmc.wait WHERE kind = q.kind AND name = q.name AND due <= $4
-				ORDER BY due LIMIT q.most FOR UPDATE SKIP LOCKED) w LIMIT $6)
+				ORDER BY due LIMIT q.most FOR UPDATE SKIP LOCKED) w
+			ORDER BY w.due LIMIT $6)
 		UPDATE wfmc.wait w SET due = $5 FROM picked WHERE w.root_id = picked.root_id AND w.id = picked.id
 		RETURNING w.id, w.kind, w.name, w.key, picked.due`,
 		queueArgs(queues, column(queues, func(q Queue) int64 { return int64(limits[q]) }), now, until, total)...)
@@ -95,11 +96,12 @@ func (s Store) Reschedule(ctx context.Context, rows []WaitRow, claimedUntil time
 	return err
 }
 
-// ExtendLease moves the end of an external worker's lease, if it still has it.
-func (s Store) ExtendLease(ctx context.Context, activity uuid.UUID, key string, until time.Time) (bool, error) {
-	rows, err := s.exec(ctx, durable+`, `+byIndex, `
-		UPDATE wfmc.wait SET due = $4 WHERE root_id = $1 AND id = $2 AND kind || '' = 'lease' AND key = $3`, ids.Root(activity), activity, key, until)
-	return rows > 0, err
+// ExtendLease makes an external worker's lease last at least until then, if it
+// still has it, and returns its end.
+func (s Store) ExtendLease(ctx context.Context, activity uuid.UUID, key string, until time.Time) (time.Time, bool, error) {
+	return first(list(ctx, s, durable+`, `+byIndex, pgx.RowTo[time.Time], `
+		UPDATE wfmc.wait SET due = greatest(due, $4) WHERE root_id = $1 AND id = $2 AND kind || '' = 'lease' AND key = $3
+		RETURNING due`, ids.Root(activity), activity, key, until))
 }
 
 // Queues returns the queues of a kind that have rows, by stepping through the index.

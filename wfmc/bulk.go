@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/lifecycle"
 	"github.com/wfmc-go/engine/process"
 )
 
@@ -25,12 +26,13 @@ const (
 
 var actions = map[Action]struct {
 	state   string
+	leadsTo lifecycle.State
 	command func(uuid.UUID) process.Command
 }{
-	ActionSuspend:   {"running", func(id uuid.UUID) process.Command { return process.Suspend{ID: id} }},
-	ActionResume:    {"suspended", func(id uuid.UUID) process.Command { return process.Resume{ID: id} }},
-	ActionTerminate: {"open", func(id uuid.UUID) process.Command { return process.Terminate{ID: id} }},
-	ActionAbort:     {"open", func(id uuid.UUID) process.Command { return process.Abort{ID: id} }},
+	ActionSuspend:   {"running", lifecycle.Suspended, func(id uuid.UUID) process.Command { return process.Suspend{ID: id} }},
+	ActionResume:    {"suspended", lifecycle.Running, func(id uuid.UUID) process.Command { return process.Resume{ID: id} }},
+	ActionTerminate: {"open", lifecycle.Terminated, func(id uuid.UUID) process.Command { return process.Terminate{ID: id} }},
+	ActionAbort:     {"open", lifecycle.Aborted, func(id uuid.UUID) process.Command { return process.Abort{ID: id} }},
 }
 
 // Bulk is an action for all the processes that match a filter.
@@ -64,7 +66,7 @@ type Outcome struct {
 // cut short can be given again. Processes that are created later are left alone.
 func (e *Engine) Bulk(ctx context.Context, b Bulk) iter.Seq2[Outcome, error] {
 	return func(yield func(Outcome, error) bool) {
-		action, known := actions[b.Action]
+		_, known := actions[b.Action]
 		_, err := b.By.checked()
 		if !known {
 			err = ErrInvalidData.Errorf("the action %q is none of suspend, resume, terminate and abort", b.Action)
@@ -76,7 +78,7 @@ func (e *Engine) Bulk(ctx context.Context, b Bulk) iter.Seq2[Outcome, error] {
 			}
 			outcomes := each(list.Items, func(p Process) Outcome { return Outcome{Process: p} })
 			if !b.DryRun {
-				e.applyTo(ctx, outcomes, b.By, action.command)
+				e.applyTo(ctx, outcomes, b)
 			}
 			for _, outcome := range outcomes {
 				if !yield(outcome, nil) {
@@ -91,9 +93,10 @@ func (e *Engine) Bulk(ctx context.Context, b Bulk) iter.Seq2[Outcome, error] {
 	}
 }
 
-// applyTo takes the processes of one tree from the top, so that a command finds
-// done what the one above it has done.
-func (e *Engine) applyTo(ctx context.Context, outcomes []Outcome, by By, command func(uuid.UUID) process.Command) {
+// applyTo takes the processes of one tree from the top. One that the command on
+// its caller has taken along counts as done.
+func (e *Engine) applyTo(ctx context.Context, outcomes []Outcome, b Bulk) {
+	action := actions[b.Action]
 	trees := map[uuid.UUID][]*Outcome{}
 	for i := range slices.Backward(outcomes) {
 		root := ids.Root(outcomes[i].Process.ID)
@@ -102,8 +105,14 @@ func (e *Engine) applyTo(ctx context.Context, outcomes []Outcome, by By, command
 	group := e.group()
 	for _, members := range trees {
 		group.Go(func() error {
-			for _, o := range members {
-				o.Err = e.command(ctx, o.Process.ID, by, command(o.Process.ID))
+			for i, o := range members {
+				id := o.Process.ID
+				if i > 0 && o.Process.State != action.leadsTo {
+					if now, err := e.info(ctx, id); err == nil && now.State == action.leadsTo {
+						continue
+					}
+				}
+				o.Err = e.command(ctx, id, b.By, action.command(id))
 			}
 			return nil
 		})

@@ -35,6 +35,7 @@ func (r *Requester) SetWebhook(ctx context.Context, options WebhookOptions) (sec
 	secret, err = e.store.SetWebhook(ctx, r.name, requester.Webhook{URL: options.URL, Secret: requester.NewSecret()}, options.NewSecret)
 	if err == nil {
 		_, err = r.RetryNow(ctx)
+		e.node.webhookPace.Nudge()
 	}
 	return secret, unavailable(err)
 }
@@ -107,7 +108,7 @@ type webhookRun struct {
 func (n *node) postAll(name string, run *webhookRun, client *http.Client) {
 	defer run.stop()
 	n.deliver(run.ctx, name, requester.Delivery{
-		Outbox: n.store.Outbox(name), Width: 64, Linger: 5 * time.Second,
+		Outbox: n.store.Outbox(name).For(run.Webhook), Width: 64, Linger: 5 * time.Second,
 		Receiver: func(ctx context.Context, event audit.Event) error {
 			err := run.Post(ctx, client, event)
 			if !errors.Is(err, context.Canceled) {

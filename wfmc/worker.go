@@ -83,6 +83,9 @@ func (e *Engine) ClaimWork(ctx context.Context, r WorkRequest) ([]Job, error) {
 	if len(r.Applications) == 0 || len(r.Applications) > maxClaim {
 		err = ErrInvalidData.Errorf("name 1 to %d applications", maxClaim)
 	}
+	if r.Retry.Attempts < 0 || r.Retry.Delay < 0 || r.Retry.MaxDelay < 0 {
+		err = ErrInvalidData.Errorf("the number of attempts and their delays cannot be negative")
+	}
 	limit, limits := min(max(r.Limit, 1), maxClaim), map[sql.Queue]int{}
 	for _, name := range r.Applications {
 		if err = cmp.Or(err, checkName("application", name)); strings.HasPrefix(name, "wfmc:") {
@@ -136,19 +139,18 @@ func (e *Engine) claimRows(ctx context.Context, rows []sql.WaitRow, by process.B
 	return nil, err
 }
 
-// Heartbeat renews a job's lease, and returns its new end. [ErrStaleAttempt] tells
-// the worker to stop, as when the process was aborted.
+// Heartbeat renews a job's lease, never shortening it, and returns its end.
+// [ErrStaleAttempt] tells the worker to stop, as when the process was aborted.
 func (e *Engine) Heartbeat(ctx context.Context, a Attempt, lease time.Duration) (time.Time, error) {
 	lease, err := checkLease(lease)
 	if err = cmp.Or(err, checkName("worker", a.Worker)); err != nil {
 		return time.Time{}, err
 	}
-	until := e.node.now().Add(lease)
-	held, err := e.store.ExtendLease(ctx, a.ActivityID, a.leaseKey(), until)
+	until, held, err := e.store.ExtendLease(ctx, a.ActivityID, a.leaseKey(), e.node.now().Add(lease))
 	if err == nil && !held {
 		return time.Time{}, a.stale()
 	}
-	return until, unavailable(err)
+	return until.UTC(), unavailable(err)
 }
 
 // CompleteWork reports a job's result. A result that is refused leaves the job
