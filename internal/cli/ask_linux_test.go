@@ -76,3 +76,17 @@ func TestRunStopsAtAQuestionWhenInterrupted(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestBulkAbortAsks(t *testing.T) {
+	t.Parallel()
+	s := serveOrders(t)
+	id := s.want(0, "", "start", "order", "--set", "order=x")
+	for _, c := range []struct{ typed, state string }{{"\n", "open.running"}, {"Y\n", "closed.aborted"}} {
+		var said strings.Builder
+		cli.Main(t.Context(), append([]string{"abort", "--all"}, s.flags...), typing(t, c.typed), &said, &said)
+		if !strings.Contains(said.String(), "Really abort 1 process?") {
+			t.Errorf("it said %s", &said)
+		}
+		s.want(0, c.state, "show", id)
+	}
+}

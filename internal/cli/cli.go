@@ -1,5 +1,6 @@
 // Package cli owns the wfmc command line. Each command parses its arguments,
-// calls the engine or a dry run, and prints; none decides what a process means.
+// calls a server, the engine or a dry run, and prints; none decides what a
+// process means.
 // The caller ends the context to stop a command, and exits with Main's status.
 package cli
 
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 )
@@ -44,13 +46,16 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		Example: `  wfmc demo
   wfmc check order.xpdl
   wfmc simulate order.xpdl --set amount=250.00
-  wfmc run order.xpdl --set amount=250.00`,
+  wfmc run order.xpdl --set amount=250.00
+  wfmc serve`,
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
 	a.database.addFlags(root.PersistentFlags())
-	root.AddCommand(a.checkCommand(), a.drawCommand(), a.simulateCommand(), a.runCommand(), a.demoCommand())
+	addGroup(root, "Try a definition:", a.checkCommand(), a.drawCommand(), a.simulateCommand(), a.runCommand(), a.demoCommand())
+	addGroup(root, "Run a server:", a.serveCommand(), a.migrateCommand(), a.versionCommand())
+	addGroup(root, "Use a server:", a.commands(slices.Concat(processCalls(), controlCalls(), adminCalls()))...)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -71,6 +76,14 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		a.stderr.error(err)
 	}
 	return exitFailure
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }
 
 func needFiles(_ *cobra.Command, args []string) error {

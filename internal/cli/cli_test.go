@@ -117,6 +117,14 @@ func TestStatusAndMessage(t *testing.T) {
 		{[]string{"simulate", "order.xpdl", "--fail", "reserve"}, 2, "ACTIVITY=EXCEPTION"},
 		{[]string{"simulate", "order.xpdl", "--fail", "Reserve stock=OutOfStock"}, 0, "decline"},
 		{[]string{"demo", "--schema", "wfmc"}, 2, "wfmc_demo"},
+		{[]string{"serve", "--tls-cert", "cert.pem"}, 2, "both"},
+		{[]string{"serve", "--listen", "8470"}, 2, "HOST:PORT"},
+		{[]string{"task", "lst"}, 2, "unknown command"},
+		{[]string{"show"}, 2, "ID is missing"},
+		{[]string{"abort", "--key", "", "--all", "--yes"}, 2, "it is empty"},
+		{[]string{"list", "--since", "01/02/2030"}, 2, "--since"},
+		{[]string{"list", "--data-dir", t.TempDir()}, 1, "no server is running"},
+		{[]string{"version"}, 0, "built with go"},
 	} {
 		if got := wfmcCommand(t, c.args...); got.status != c.status || !strings.Contains(got.stdout+got.stderr, c.says) {
 			t.Errorf("%q: want status %d and %q, got %+v", c.args, c.status, c.says, got)
@@ -140,16 +148,25 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 	}
 }
 
-func TestManual(t *testing.T) {
-	t.Parallel()
+// manualExamples returns the examples that need no server, and those that do.
+func manualExamples(t *testing.T) (alone, served [][]string) {
+	t.Helper()
 	manual, err := os.ReadFile("../../docs/cli.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	examples := regexp.MustCompile("(?m)^(\\$ )?wfmc (.*)\n((?:[^$`].*\n)*)").FindAllStringSubmatch(string(manual), -1)
-	if len(examples) < 5 {
-		t.Fatalf("found %d examples", len(examples))
+	example := regexp.MustCompile("(?m)^(\\$ )?wfmc (.*)\n((?:[^$`].*\n)*)")
+	before, after, _ := strings.Cut(string(manual), "\n## serve\n")
+	alone, served = example.FindAllStringSubmatch(before, -1), example.FindAllStringSubmatch(after, -1)
+	if len(alone) < 5 || len(served) < 5 {
+		t.Fatalf("found %d and %d examples", len(alone), len(served))
 	}
+	return alone, served
+}
+
+func TestManual(t *testing.T) {
+	t.Parallel()
+	examples, _ := manualExamples(t)
 	for _, example := range examples {
 		args := strings.Fields(strings.ReplaceAll(example[2], "'", ""))
 		got := wfmcCommand(t, append(args, database(t)...)...)

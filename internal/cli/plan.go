@@ -154,11 +154,15 @@ func listed(processes []*definition.Process) string {
 // assign reads NAME=VALUE by the variable's type. A name that nothing declares
 // has no type; whether it may be set is for the kernel to say.
 func assign(values data.Values, p *definition.Process, assignment string) error {
+	return assignTyped(values, func(name string) data.Type { return typeOf(p, name) }, assignment)
+}
+
+func assignTyped(values data.Values, typeOf func(name string) data.Type, assignment string) error {
 	name, text, ok := strings.Cut(assignment, "=")
 	if name = strings.TrimSpace(name); !ok || name == "" || data.CheckText(name) != nil {
 		return fmt.Errorf("write NAME=VALUE, not %q", assignment)
 	}
-	v, err := typeOf(p, name).Parse(text)
+	v, err := typeOf(name).Parse(text)
 	if err != nil {
 		return fmt.Errorf("variable %q: %w", name, err)
 	}

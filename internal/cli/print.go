@@ -9,8 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
@@ -55,6 +58,44 @@ func (p printer) json(v any) error {
 	}
 	_, err := io.WriteString(p.w, escape(strings.TrimSuffix(text.String(), "\n"))+"\n")
 	return err
+}
+
+// table aligns its columns as a terminal shows them. A row is always one line.
+func (p printer) table(rows [][]string) {
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], columns(cell))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-columns(cell)+2))
+		}
+		p.linef("%s", line.String())
+	}
+}
+
+func columns(text string) (n int) {
+	for _, r := range escape(text) {
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.In(r, unicode.Mn, unicode.Cf):
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			n += 2
+		default:
+			n++
+		}
+	}
+	return n
+}
+
+// when gives a time in the user's zone, as the flags read it.
+func when(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
 }
 
 // serialWriter lets the engine's log share a stream with a command.
