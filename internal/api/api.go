@@ -2,7 +2,7 @@
 // document and the metrics. A route parses, calls the engine and prints.
 //
 // The caller owns the listener, TLS and the limit on reading headers. It must set
-// no limit on whole requests: each route sets its own, and some wait for minutes.
+// no WriteTimeout: each route has its own limits, and some wait for minutes.
 package api
 
 import (

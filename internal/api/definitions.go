@@ -103,13 +103,14 @@ func (x *exchange) files(name string) (files []definition.File, err error) {
 	for form := multipart.NewReader(bytes.NewReader(body), params["boundary"]); len(files) <= maxFiles; {
 		var file []byte
 		part, err := form.NextPart()
+		ended := err == io.EOF //nolint:errorlint // a wrapped EOF means that the form was cut short
 		if err == nil {
 			file, err = io.ReadAll(part)
 		}
 		switch {
-		case err == io.EOF && files == nil:
+		case ended && files == nil:
 			return nil, wfmc.ErrInvalidData.Errorf("the form has no file")
-		case err == io.EOF: // a wrapped one means that the form was cut short
+		case ended:
 			return files, nil
 		case err != nil:
 			return nil, errBadRequest.Errorf("the form cannot be read: %.200v", err)

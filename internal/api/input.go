@@ -35,8 +35,6 @@ func (x *exchange) read(limit int64) (body []byte, err error) {
 	if err != nil {
 		return nil, errBadRequest.Errorf("the body was cut short, or took over %s to arrive", transferTime)
 	}
-	// Left in place, the deadline would end the request's context during a wait.
-	_ = http.NewResponseController(x).SetReadDeadline(time.Time{})
 	return body, nil
 }
 

@@ -26,7 +26,7 @@ func TestBadInput(t *testing.T) {
 		{start, `{"context":{"\udc00 alone":1}}`, 400, "BadRequest", "surrogate"},
 		{start, `{"context":{"note":"\u0000"}}`, 422, "InvalidData", "NUL"},
 		{start, `{"definition":"\u0000","requester":"erp"}`, 422, "InvalidData", "NUL"},
-		{start, `{"definiton":"order"}`, 422, "InvalidData", `unknown field "definiton"`},
+		{start, `{"workflow":"order"}`, 422, "InvalidData", `unknown field "workflow"`},
 		{start, `{"definition":7}`, 422, "InvalidData", `"definition" must be a string`},
 		{start, `{"version":1e400}`, 422, "InvalidData", `"version" must be a whole number`},
 		{start, `{"start":"no"}`, 422, "InvalidData", `"start" must be true or false`},
