@@ -4,8 +4,9 @@ import "context"
 
 // engines are the contestants, by the name that -engines takes.
 var engines = map[string]func(context.Context, setup) (engine, error){
-	"dbos": openDBOS,
-	"wfmc": openWFMC,
+	"dbos":      openDBOS,
+	"wfmc":      openWFMC,
+	"wfmc-http": openHTTP,
 }
 
 // engine is one contestant, set up for one workload.

@@ -2,6 +2,7 @@
 // WFMC_DATABASE_URL, or else a temporary private one.
 //
 //	go -C bench run . -workload seq10 -callers 512 -engines wfmc,dbos -seconds 5
+//	go -C bench run . -feature bulk
 //
 // Only ratios from one run on an otherwise idle machine mean anything.
 package main
@@ -19,6 +20,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/wfmc-go/engine/internal/localpg"
 )
 
@@ -26,6 +29,7 @@ import (
 type plan struct {
 	workloads  []workload
 	engines    []string
+	feature    string
 	callers    int
 	duration   time.Duration
 	json       bool
@@ -52,8 +56,10 @@ func parseFlags() (plan, error) {
 	shape := flag.String("workload", "", fmt.Sprintf("one of %v (default: each in turn)", workloads))
 	names := flag.String("engines", strings.Join(known, ","), "engines to measure, separated by commas")
 	seconds := flag.Float64("seconds", 5, "how long callers keep starting processes")
+	named := slices.Sorted(maps.Keys(features))
+	flag.StringVar(&p.feature, "feature", "", fmt.Sprintf("measure one of %v in place of the workloads", named))
 	flag.IntVar(&p.callers, "callers", 512, "callers, each starting a process when its last one has ended")
-	flag.BoolVar(&p.json, "json", false, "print a line of JSON per engine and workload")
+	flag.BoolVar(&p.json, "json", false, "print a line of JSON per result")
 	flag.StringVar(&p.cpuProfile, "cpuprofile", "", "write the CPU profile of the first measurement to `file`")
 	flag.Parse()
 
@@ -68,6 +74,8 @@ func parseFlags() (plan, error) {
 		return p, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case p.callers < 1 || p.duration <= 0:
 		return p, errors.New("-callers and -seconds must be above zero")
+	case p.feature != "" && features[p.feature] == nil:
+		return p, fmt.Errorf("unknown feature %q; choose from %v", p.feature, named)
 	case !slices.Contains(workloads, p.workloads[0]):
 		return p, fmt.Errorf("unknown workload %q; choose from %v", *shape, workloads)
 	}
@@ -96,14 +104,21 @@ func (p plan) run(ctx context.Context) error {
 }
 
 func (p plan) runOn(ctx context.Context, url string) error {
+	if p.feature != "" {
+		return p.runFeature(ctx, url)
+	}
 	var results []result
 	for _, shape := range p.workloads {
 		for _, name := range p.engines {
-			r, err := p.measure(ctx, url, name, shape)
+			err := inSchema(ctx, url, func(s setup, db *pgx.Conn) error {
+				s.workload = shape
+				r, err := p.measure(ctx, db, name, s)
+				results = append(results, r)
+				return err
+			})
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", shape, name, err)
 			}
-			results = append(results, r)
 			p.cpuProfile = ""
 		}
 	}

@@ -19,16 +19,16 @@ import (
 // warmUp fills pools, statement caches and the first pages of each table.
 const warmUp = time.Second
 
-// measure runs one engine on one workload, in a schema of its own.
-func (p plan) measure(ctx context.Context, url, name string, shape workload) (r result, err error) {
+// inSchema gives a measurement a schema of its own, on a database that is durable.
+func inSchema(ctx context.Context, url string, measure func(setup, *pgx.Conn) error) (err error) {
 	db, err := pgx.Connect(ctx, url)
 	if err != nil {
-		return r, err
+		return err
 	}
 	cleanup := context.WithoutCancel(ctx)
 	defer db.Close(cleanup)
 	if err := requireDurability(ctx, db); err != nil {
-		return r, err
+		return err
 	}
 
 	schema := "bench_" + strings.ToLower(rand.Text()[:12])
@@ -36,7 +36,12 @@ func (p plan) measure(ctx context.Context, url, name string, shape workload) (r 
 		_, dropErr := db.Exec(cleanup, "DROP SCHEMA IF EXISTS "+schema+" CASCADE")
 		err = errors.Join(err, dropErr)
 	}()
-	e, err := engines[name](ctx, setup{url: url, schema: schema, workload: shape})
+	return measure(setup{url: url, schema: schema}, db)
+}
+
+// measure runs one engine on one workload.
+func (p plan) measure(ctx context.Context, db *pgx.Conn, name string, s setup) (r result, err error) {
+	e, err := engines[name](ctx, s)
 	if err != nil {
 		return r, err
 	}
@@ -79,7 +84,7 @@ func (p plan) measure(ctx context.Context, url, name string, shape workload) (r 
 	slices.Sort(latencies)
 	return result{
 		Engine:    name,
-		Workload:  shape,
+		Workload:  s.workload,
 		Callers:   p.callers,
 		Processes: n,
 		PerSecond: round(float64(n) / elapsed.Seconds()),

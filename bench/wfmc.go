@@ -23,7 +23,11 @@ type ours struct {
 }
 
 func openWFMC(ctx context.Context, s setup) (engine, error) {
-	e, err := wfmc.Open(ctx, wfmc.Config{DatabaseURL: s.url, Schema: s.schema})
+	return openOurs(ctx, s, wfmc.Observer{})
+}
+
+func openOurs(ctx context.Context, s setup, observer wfmc.Observer) (*ours, error) {
+	e, err := wfmc.Open(ctx, wfmc.Config{DatabaseURL: s.url, Schema: s.schema, Observer: observer})
 	if err != nil {
 		return nil, err
 	}
