@@ -195,11 +195,6 @@ func requesterCalls() []call {
 }
 
 func setRequester(ctx context.Context, r *request) error {
-	// The request replaces the webhook, which must not go by an oversight.
-	var old wfmc.RequesterStatus
-	if r.body["webhook_url"] == nil && r.get(ctx, r.path("/v1/requesters/{}"), &old) == nil && old.WebhookURL != "" {
-		return usagef("%s has a webhook; give it again with --webhook, or remove it with --webhook ''", old.Name)
-	}
 	var reply struct {
 		Name   string `json:"name"`
 		Secret string `json:"secret"`

@@ -13,7 +13,7 @@ func TestManualOnAServer(t *testing.T) {
 	s, id := serve(t, t.TempDir(), database(t)), ""
 	_, examples := manualExamples(t)
 	for _, example := range examples {
-		args := strings.Fields(strings.ReplaceAll(example[2], "$ID", id))
+		args := strings.Fields(strings.ReplaceAll(example[1], "$ID", id))
 		if out := s.want(0, "", args...); args[0] == "start" {
 			id = out
 		}
@@ -98,7 +98,7 @@ func TestWebhookIsNotDroppedByOversight(t *testing.T) {
 	t.Parallel()
 	s := serveOrders(t)
 	s.want(0, "whsec_", "requester", "set", "cli", "--webhook", s.URL+"/hook")
-	s.want(2, "has a webhook", "requester", "set", "cli", "--new-secret")
+	s.want(0, "is set", "requester", "set", "cli")
 	s.want(0, "", "start", "order", "--set", "order=x")
 	s.want(0, "/hook", "requester", "list")
 	s.want(0, "", "requester", "set", "cli", "--webhook", "")

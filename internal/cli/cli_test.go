@@ -157,7 +157,7 @@ func manualExamples(t *testing.T) (alone, served [][]string) {
 	}
 	example := regexp.MustCompile("(?m)^(\\$ )?wfmc (.*)\n((?:[^$`].*\n)*)")
 	before, after, _ := strings.Cut(string(manual), "\n## serve\n")
-	alone, served = example.FindAllStringSubmatch(before, -1), example.FindAllStringSubmatch(after, -1)
+	alone, served = example.FindAllStringSubmatch(before, -1), regexp.MustCompile(`(?m)^wfmc (.*)`).FindAllStringSubmatch(after, -1)
 	if len(alone) < 5 || len(served) < 5 {
 		t.Fatalf("found %d and %d examples", len(alone), len(served))
 	}

@@ -187,18 +187,13 @@ func start(ctx context.Context, r *request) error {
 	return cmp.Or(r.show(ctx, p.ID.String()), outcome)
 }
 
-// ownRequester registers the default one only if it is new, to keep its webhook.
+// ownRequester registers the default one for an admin, which leaves its webhook as it is.
 func (r *request) ownRequester(ctx context.Context) (string, error) {
 	var me wfmc.Token
 	if err := r.get(ctx, "/v1/me", &me); err != nil || me.Role != wfmc.RoleAdmin {
 		return me.Requester, err
 	}
-	const path = "/v1/requesters/" + defaultRequester
-	err := r.get(ctx, path, new(struct{}))
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.Status/100 == 4 {
-		err = r.do(ctx, http.MethodPut, path, fields{}, new(struct{}))
-	}
-	return defaultRequester, err
+	return defaultRequester, r.do(ctx, http.MethodPut, "/v1/requesters/"+defaultRequester, fields{}, new(struct{}))
 }
 
 // await returns nil once the process has completed. The server's wait outlasts
@@ -257,7 +252,7 @@ func (r *request) show(ctx context.Context, id string) error {
 	r.stdout.section("Result", valueRows(p.Result))
 	var rows [][]string
 	for _, w := range waiting.Items {
-		rows = append(rows, []string{either(w.ActivityID == uuid.Nil, "", w.ActivityID.String()), label(w.Activity, w.Name) + " waits for " + w.Why})
+		rows = append(rows, []string{either(w.ActivityID == uuid.Nil, "", w.ActivityID.String()), label(w.Activity, w.Name) + ": " + w.Why})
 		for _, alarm := range w.Alarms {
 			rows = append(rows, []string{alarm.ID.String(), "  " + alarm.String()})
 		}

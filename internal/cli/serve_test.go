@@ -132,7 +132,7 @@ func TestTokensFromTheEnvironment(t *testing.T) {
 	sweep := firstID(s.want(0, "sweep", "task", "list"))
 	s.want(0, "claimed", "task", "claim", sweep)
 	s.want(0, "released", "task", "release", sweep)
-	s.want(0, "completed", "task", "complete", sweep, "--set", "clean=true")
+	s.want(0, "completed", "task", "complete", sweep, "--result", "{}")
 	t.Setenv("WFMC_TOKEN", erp)
 	s.want(0, "closed.completed", "show", output{stdout: id}.outcome(t, 0).ID)
 }
