@@ -66,18 +66,20 @@ func (h *Head) Extend(e *Event) {
 		in = in.text("transition", t)
 	}
 	in = in.id("origin", e.Origin)
-	if e.Type == ProcessCreated {
+	if e.ownsSubject() {
 		in = in.text("definition", e.Definition).number("version", int64(e.Version))
 	}
-	if e.personal() {
-		in = in.text("digest", e.digest().String())
+	if digest := e.digest(); digest != (Hash{}) {
+		in = in.text("digest", digest.String())
 	}
 	*h = Head{Seq: e.Seq, Hash: sha256.Sum256(in)}
 }
 
+func (e *Event) ownsSubject() bool { return e.Type == ProcessCreated || e.ProcessID == System }
+
 // ownKey is the key, on the one event that stores it.
 func (e *Event) ownKey() string {
-	if e.Type == ProcessCreated {
+	if e.ownsSubject() {
 		return e.Key
 	}
 	return ""
@@ -88,6 +90,9 @@ func (e *Event) personal() bool {
 }
 
 func (e *Event) digest() Hash {
+	if !e.personal() {
+		return e.Erased
+	}
 	return sha256.Sum256(hashInput(nil).
 		text("salt", e.Salt).
 		text("key", e.ownKey()).

@@ -45,6 +45,24 @@ const (
 	TimerMoved Type = "timerMoved"
 )
 
+// Event types for what is done to history, and to the engine itself.
+const (
+	ProcessErased Type = "processErased"
+
+	// These are in the history of [System].
+	ProcessesPurged     Type = "processesPurged"
+	HoldChanged         Type = "holdChanged"
+	DefinitionDeployed  Type = "definitionDeployed"
+	ManagerStateChanged Type = "managerStateChanged"
+	RequesterChanged    Type = "requesterChanged"
+	TokenCreated        Type = "tokenCreated"
+	TokenRevoked        Type = "tokenRevoked"
+	BulkActionGiven     Type = "bulkActionGiven"
+)
+
+// System is the process id under which the engine keeps its own history.
+var System = uuid.UUID{6: 0x70, 8: 0x80}
+
 // Types lists the event types. History stores a type as its place here,
 // counted from one, so new types go at the end and into the events view.
 var Types = []Type{
@@ -53,6 +71,8 @@ var Types = []Type{
 	ProcessRequesterChanged, ActivityAttemptStarted, ActivityAttemptFailed,
 	IncidentOpened, IncidentClosed, BranchEnded,
 	LoopStateChanged, Triggered, Overdue, TimerMoved,
+	ProcessErased, ProcessesPurged, HoldChanged, DefinitionDeployed, ManagerStateChanged,
+	RequesterChanged, TokenCreated, TokenRevoked, BulkActionGiven,
 }
 
 // Engine is the actor of what follows from a definition and not from a command.
@@ -93,7 +113,8 @@ type Event struct {
 	Subject
 	Details
 
-	// Hash covers this event and all before it.
+	// Hash covers this event and all before it. Only a commit's last event has its
+	// hash stored, so the others have one only in an export.
 	Hash Hash `json:"hash,omitzero"`
 }
 
@@ -117,6 +138,10 @@ type Details struct {
 	Result data.Values `json:"result,omitzero"`
 
 	Salt string `json:"salt,omitempty"`
+
+	// Erased is the digest of details that are gone, with the salt that would let
+	// anyone guess them.
+	Erased Hash `json:"erased,omitzero"`
 }
 
 // EventID returns the id of a process's event with the given sequence number.

@@ -52,20 +52,33 @@ type rare struct {
 
 // NewRecord seals events onto the chain that ends at head, and encodes them.
 func NewRecord(process uuid.UUID, now time.Time, head Head, events []Event) (Record, error) {
-	out := append(make([]byte, 0, 48*len(events)+2), '[')
 	for i := range events {
-		e := &events[i]
-		e.ProcessID, e.Time = process, now
-		head.Seal(e)
+		events[i].ProcessID, events[i].Time = process, now
+		head.Seal(&events[i])
+	}
+	encoded, err := encode(events)
+	return Record{ProcessID: process, Time: now, Head: head, Events: encoded}, err
+}
+
+// Blank encodes a record's events again, with digests in place of their details.
+func Blank(events []Event) ([]byte, error) {
+	for i := range events {
+		events[i].Details, events[i].Key = Details{Erased: events[i].digest()}, ""
+	}
+	return encode(events)
+}
+
+func encode(events []Event) (out []byte, err error) {
+	out = append(make([]byte, 0, 48*len(events)+2), '[')
+	for i := range events {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		var err error
-		if out, err = appendEntry(out, e); err != nil {
-			return Record{}, err
+		if out, err = appendEntry(out, &events[i]); err != nil {
+			return nil, err
 		}
 	}
-	return Record{ProcessID: process, Time: now, Head: head, Events: append(out, ']')}, nil
+	return append(out, ']'), nil
 }
 
 // appendEntry writes the fields of every step by hand, to spare them the
@@ -87,14 +100,15 @@ func appendEntry(out []byte, e *Event) ([]byte, error) {
 		out = data.AppendString(append(out, `,"by":`...), e.Actor)
 	}
 	number(`,"try":`, e.Attempt)
-	if e.OldResource+e.NewResource+e.Exception == "" && len(e.Transitions) == 0 && e.Origin == uuid.Nil && e.Type != ProcessCreated && !e.personal() {
+	detailed := e.personal() || e.Erased != Hash{}
+	if e.OldResource+e.NewResource+e.Exception == "" && len(e.Transitions) == 0 && e.Origin == uuid.Nil && !e.ownsSubject() && !detailed {
 		return append(out, '}'), nil
 	}
 	rest := rare{OldResource: e.OldResource, NewResource: e.NewResource, Exception: e.Exception, Transitions: e.Transitions, Origin: e.Origin}
-	if e.Type == ProcessCreated {
+	if e.ownsSubject() {
 		rest.Created = &e.Subject
 	}
-	if e.personal() {
+	if detailed {
 		rest.Details = &e.Details
 	}
 	buffer, brace := bytes.NewBuffer(out), len(out)
@@ -108,8 +122,8 @@ func appendEntry(out []byte, e *Event) ([]byte, error) {
 	return bytes.TrimSpace(out), nil
 }
 
-// Decode returns the record's events. Their hashes are not set: only the last
-// one is stored, and [Head.Extend] gives the others.
+// Decode returns the record's events. Only the last has its hash; a [Chain]
+// gives the others.
 func (r Record) Decode() ([]Event, error) {
 	var entries []entry
 	if err := json.Unmarshal(r.Events, &entries); err != nil {
@@ -151,7 +165,21 @@ func (r Record) Decode() ([]Event, error) {
 			e.Result = data.Values{}
 		}
 	}
+	if len(events) > 0 {
+		events[len(events)-1].Hash = r.Head.Hash
+	}
 	return events, nil
+}
+
+// DecodeAbout is Decode, with the subject copied to every event.
+func (r Record) DecodeAbout(subject Subject) ([]Event, error) {
+	events, err := r.Decode()
+	for i := range events {
+		if !events[i].ownsSubject() {
+			events[i].Subject = subject
+		}
+	}
+	return events, err
 }
 
 // nth counts from one, and gives the zero value for a place outside the list.

@@ -18,6 +18,7 @@ type Replay struct {
 	Context    data.Values
 	Result     data.Values
 	Activities []Activity
+	Erased     bool
 
 	index map[uuid.UUID]int
 	loops map[uuid.UUID]lifecycle.State
@@ -45,6 +46,8 @@ func (r *Replay) Apply(e *Event) {
 		r.Requester = e.NewResource
 	case ProcessStateChanged:
 		r.State, r.ChangedAt, r.Result = e.NewState, e.Time, e.Result
+	case ProcessErased:
+		r.Erased = true
 	case ProcessContextChanged:
 		r.Context = merged(r.Context, e.NewData)
 	case ActivityStateChanged:

@@ -21,12 +21,16 @@ func (s Store) Revision(ctx context.Context) (uuid.UUID, error) {
 
 // ChangeCatalog calls f in a transaction, one at a time across all nodes.
 func (s Store) ChangeCatalog(ctx context.Context, f func(Store) error) error {
-	return s.Transact(ctx, func(s Store, _ pgx.Tx) error {
+	change := func(s Store, _ pgx.Tx) error {
 		if _, err := s.exec(ctx, "", `UPDATE wfmc.catalog SET revision = gen_random_uuid()`); err != nil {
 			return err
 		}
 		return f(s)
-	})
+	}
+	if s.Joined() {
+		return change(s, s.tx)
+	}
+	return s.transact(ctx, durable+`, `+byIndex+`, `+impatient, change)
 }
 
 // AddFile stores a deployed file unless its bytes are there.
@@ -122,8 +126,8 @@ func (s Store) Graph(ctx context.Context, serial int64) (*definition.Process, er
 	return p, nil
 }
 
-// SetEnabled enables or disables a manager. Call it in ChangeCatalog.
-func (s Store) SetEnabled(ctx context.Context, id string, enabled bool, actor string) error {
-	_, err := s.exec(ctx, "", `UPDATE wfmc.manager SET enabled = $2, changed_by = $3 WHERE id = $1`, id, enabled, actor)
-	return err
+// SetEnabled reports whether that changed the manager. Call it in ChangeCatalog.
+func (s Store) SetEnabled(ctx context.Context, id string, enabled bool) (bool, error) {
+	rows, err := s.exec(ctx, "", `UPDATE wfmc.manager SET enabled = $2 WHERE id = $1 AND enabled <> $2`, id, enabled)
+	return rows > 0, err
 }

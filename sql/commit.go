@@ -31,9 +31,12 @@ type Commit struct {
 }
 
 // writing also bounds the wait for a tree that a caller's open transaction has
-// changed, and the time for which a frozen node can hold others up.
+// changed.
 const writing = durable + `, ` + byIndex + `,
-	set_config('lock_timeout', '100ms', true), set_config('idle_in_transaction_session_timeout', '5s', true)`
+	set_config('lock_timeout', '100ms', true), ` + impatient
+
+// impatient bounds the time for which a frozen node can hold others up.
+const impatient = `set_config('idle_in_transaction_session_timeout', '5s', true)`
 
 // Writing is Transact for a transaction that writes commits.
 func (s Store) Writing(ctx context.Context, f func(Store) error) error {
@@ -102,6 +105,7 @@ func (b *batch) writeRest(commits []*Commit) {
 		b.writeSnapshot(c)
 	}
 	b.insertNotifications(gather(commits, func(c *Commit) []NotificationRow { return c.Notifications }))
+	b.insertUnfiled(commits)
 }
 
 // guarded adds an insert. With won, rows that conflict are passed over, and the

@@ -18,6 +18,9 @@ type HistoryRow struct {
 	Version  int64
 	FirstSeq int64
 	Patch    []byte
+	// Tags is for writing only, and Root for scanning.
+	Tags audit.Tags
+	Root uuid.UUID
 }
 
 // Snapshot is the state of an open tree as of one version.

@@ -32,13 +32,13 @@ const messageColumns = `m.id, m.serial, m.state, m.address, m.requester, m.given
 
 // AddMessage stores a message unless its id is there. Its wait row falls due at
 // check, so that it is matched even if its sender goes no further.
-func (s Store) AddMessage(ctx context.Context, m MessageRow, check time.Time) error {
+func (s Store) AddMessage(ctx context.Context, m MessageRow, sender uuid.UUID, check time.Time) error {
 	_, err := s.exec(ctx, durable, `
 		WITH added AS (
-			INSERT INTO wfmc.message (id, state, address, requester, given_id, actor, data, sent_at, expires_at)
-			VALUES ($1, 'waiting', $2, $3, $4, $5, $6::text, $7, $8) ON CONFLICT DO NOTHING RETURNING id)
+			INSERT INTO wfmc.message (id, state, address, requester, given_id, actor, data, sent_at, expires_at, sender_id)
+			VALUES ($1, 'waiting', $2, $3, $4, $5, $6::text, $7, $8, $11) ON CONFLICT DO NOTHING RETURNING id)
 		INSERT INTO wfmc.wait (root_id, id, kind, name, key, due) SELECT $9, id, 'sent', '', $2, $10 FROM added`,
-		m.ID, m.Address, m.Requester, m.GivenID, m.Actor, string(m.Data), m.SentAt, m.ExpiresAt, ids.Root(m.ID), check)
+		m.ID, m.Address, m.Requester, m.GivenID, m.Actor, string(m.Data), m.SentAt, m.ExpiresAt, ids.Root(m.ID), check, pgID(sender))
 	return err
 }
 

@@ -15,11 +15,13 @@ var migrations embed.FS
 // Migrate brings the schema up to date in one transaction, and refuses one that
 // is newer than this program. Any number of nodes may call it at once. A schema
 // that is up to date is only read, so a node needs no right to change it.
-func (s Store) Migrate(ctx context.Context) error {
+// Call it before any other method.
+func (s *Store) Migrate(ctx context.Context) error {
 	files, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
 	}
+	salt := &s.keySalt
 	return s.Transact(ctx, func(s Store, tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "wfmc migration "+s.schema); err != nil {
 			return err
@@ -43,7 +45,7 @@ func (s Store) Migrate(ctx context.Context) error {
 				return err
 			}
 		}
-		return nil
+		return tx.QueryRow(ctx, s.qualify(`SELECT key_salt FROM wfmc.catalog`)).Scan(salt)
 	})
 }
 

@@ -44,6 +44,12 @@ func (s Store) Heartbeat(ctx context.Context, node string, lease time.Duration) 
 	return now, err
 }
 
+// Now returns the database's time.
+func (s Store) Now(ctx context.Context) (time.Time, error) {
+	now, _, err := first(list(ctx, s, "", pgx.RowTo[time.Time], `SELECT clock_timestamp()`))
+	return now, err
+}
+
 // Leave ends a node's lease at once.
 func (s Store) Leave(ctx context.Context, node string) error {
 	_, err := s.exec(ctx, "", `DELETE FROM wfmc.node WHERE id = $1`, node)

@@ -74,9 +74,9 @@ func (b *batch) updateProcesses(rows []*ProcessRow) {
 }
 
 const (
-	processColumns = `p.id, coalesce(p.parent_id, '00000000-0000-0000-0000-000000000000'), d.id, d.version,
+	processColumns = `p.id, coalesce(p.parent_id, '00000000-0000-0000-0000-000000000000'), coalesce(d.id, ''), coalesce(d.version, 0),
 		coalesce(p.key, ''), coalesce(p.requester, ''), p.state, p.created_at, p.changed_at`
-	processTables = `wfmc.process p JOIN wfmc.definition d ON d.serial = p.serial`
+	processTables = `wfmc.process p LEFT JOIN wfmc.definition d ON d.serial = p.serial`
 )
 
 // scanProcess reads processColumns, and then the columns for more.
@@ -124,29 +124,29 @@ const eachTime = `set_config('plan_cache_mode', 'force_custom_plan', true), set_
 const processFilter = `
 	($1 = '' OR p.serial = ANY (ARRAY(SELECT serial FROM wfmc.definition WHERE id = $1)))
 	AND ($2 = '' OR p.requester = $2)
-	AND ($3 = '' OR p.root_id = ANY (ARRAY(SELECT root_id FROM wfmc.start_key WHERE key = $3)) AND p.key = $3)
+	AND ($3 = '' OR p.root_id = ANY (ARRAY(SELECT root_id FROM wfmc.start_key WHERE key = $9)) AND p.key = $3)
 	AND ($4::text[] IS NULL OR p.state = ANY ($4))
 	AND ($5::uuid IS NULL OR p.id >= $5)
 	AND ($6::uuid IS NULL OR p.id < $6)
 	AND ($7::uuid IS NULL OR p.root_id = $7)
 	AND (NOT $8 OR p.parent_id IS NULL)`
 
-func (f ProcessFilter) args(more ...any) []any {
+func (f ProcessFilter) args(s Store, more ...any) []any {
 	var states []string
 	for _, state := range f.States {
 		states = append(states, string(state))
 	}
-	return append([]any{f.Definition, f.Requester, f.Key, states, pgID(f.From), pgID(f.Below), pgID(f.Root), f.OnlyRoots}, more...)
+	return append([]any{f.Definition, f.Requester, f.Key, states, pgID(f.From), pgID(f.Below), pgID(f.Root), f.OnlyRoots, s.hashKey(f.Key)}, more...)
 }
 
 // Processes lists the newest processes that match.
 func (s Store) Processes(ctx context.Context, f ProcessFilter, limit int) ([]ProcessInfo, error) {
 	return list(ctx, s, eachTime, rowToProcess,
-		`SELECT `+processColumns+` FROM `+processTables+` WHERE `+processFilter+` ORDER BY p.id DESC LIMIT $9`, f.args(limit)...)
+		`SELECT `+processColumns+` FROM `+processTables+` WHERE `+processFilter+` ORDER BY p.id DESC LIMIT $10`, f.args(s, limit)...)
 }
 
 // CountProcesses counts the processes that match.
 func (s Store) CountProcesses(ctx context.Context, f ProcessFilter) (int, error) {
-	n, _, err := first(list(ctx, s, eachTime, pgx.RowTo[int], `SELECT count(*) FROM wfmc.process p WHERE `+processFilter, f.args()...))
+	n, _, err := first(list(ctx, s, eachTime, pgx.RowTo[int], `SELECT count(*) FROM wfmc.process p WHERE `+processFilter, f.args(s)...))
 	return n, err
 }

@@ -23,12 +23,12 @@ func (s Store) HasRequester(ctx context.Context, name string) (bool, error) {
 }
 
 // SetWebhook stores a requester's URL. It keeps the secret that there is, unless
-// told to replace it, and returns the one that holds.
-func (s Store) SetWebhook(ctx context.Context, name string, w requester.Webhook, replace bool) (string, error) {
-	secret, _, err := first(list(ctx, s, durable, pgx.RowTo[string], `
-		UPDATE wfmc.requester SET webhook_url = $2, secret = CASE WHEN secret = '' OR $4 THEN $3 ELSE secret END
-		WHERE name = $1 RETURNING secret`, name, w.URL, w.Secret, replace))
-	return secret, err
+// told to replace it. Call it in ChangeCatalog.
+func (s Store) SetWebhook(ctx context.Context, name string, w requester.Webhook, replace bool) (oldURL, secret string, err error) {
+	found, _, err := first(list(ctx, s, "", pgx.RowToStructByPos[requester.Webhook], `
+		UPDATE wfmc.requester r SET webhook_url = $2, secret = CASE WHEN r.secret = '' OR $4 THEN $3 ELSE r.secret END
+		FROM wfmc.requester was WHERE r.name = $1 AND was.name = $1 RETURNING was.webhook_url, r.secret`, name, w.URL, w.Secret, replace))
+	return found.URL, found.Secret, err
 }
 
 // WebhookRow is a requester's webhook, and whether anything is due for it.

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"crypto/sha256"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -12,8 +13,14 @@ import (
 type StartKey struct {
 	Root           uuid.UUID
 	Key, Requester string
-	// Fingerprint tells a repeated start from one with other input.
+	// Fingerprint tells a repeated start from one with other input. It is empty
+	// once the process is erased.
 	Fingerprint []byte
+}
+
+func (s Store) hashKey(key string) pgtype.UUID {
+	sum := sha256.Sum256(append(s.keySalt[:], key...))
+	return pgID(uuid.UUID(sum[:16]))
 }
 
 func (b *batch) insertKeys(commits []*Commit, won *[]uuid.UUID) {
@@ -28,19 +35,19 @@ func (b *batch) insertKeys(commits []*Commit, won *[]uuid.UUID) {
 	}
 	b.guarded(won, `
 		INSERT INTO wfmc.start_key (root_id, key, requester, fingerprint)
-		SELECT * FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[])`,
+		SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::bytea[])`,
 		column(keys, func(k *StartKey) pgtype.UUID { return pgID(k.Root) }),
-		column(keys, func(k *StartKey) string { return k.Key }),
+		column(keys, func(k *StartKey) pgtype.UUID { return b.store.hashKey(k.Key) }),
 		column(keys, func(k *StartKey) string { return k.Requester }),
 		column(keys, func(k *StartKey) []byte { return k.Fingerprint }))
 }
 
 func (b *batch) deleteKey(k *StartKey) {
-	b.add(`DELETE FROM wfmc.start_key WHERE key = $1 AND requester = $2`, k.Key, k.Requester)
+	b.add(`DELETE FROM wfmc.start_key WHERE key = $1 AND requester = $2`, b.store.hashKey(k.Key), k.Requester)
 }
 
 // StartKey finds a requester's key.
 func (s Store) StartKey(ctx context.Context, requester, key string) (StartKey, bool, error) {
 	return first(list(ctx, s, byIndex, pgx.RowToStructByPos[StartKey],
-		`SELECT root_id, key, requester, fingerprint FROM wfmc.start_key WHERE key = $1 AND requester = $2`, key, requester))
+		`SELECT root_id, '', requester, fingerprint FROM wfmc.start_key WHERE key = $1 AND requester = $2`, s.hashKey(key), requester))
 }

@@ -28,11 +28,19 @@ type Store struct {
 	tx     pgx.Tx
 	own    bool // tx is not a caller's
 	schema string
+	// keySalt comes from Migrate.
+	keySalt uuid.UUID
 }
 
 // New returns a Store for the schema of that name.
 func New(pool *pgxpool.Pool, schema string) Store {
 	return Store{pool: pool, schema: pgx.Identifier{schema}.Sanitize()}
+}
+
+// On returns a Store for the same schema on another pool.
+func (s Store) On(pool *pgxpool.Pool) Store {
+	s.pool = pool
+	return s
 }
 
 // In returns a Store whose statements join tx.
@@ -167,6 +175,12 @@ func InDoubt(err error) bool {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	// A pooler answers in class 08 when it has lost the server.
 	return err != nil && (!ok || pgErr.SeverityUnlocalized != "ERROR" || strings.HasPrefix(pgErr.Code, "08"))
+}
+
+// Forbidden reports whether the role, or the server, may only read.
+func Forbidden(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (pgErr.Code == "42501" || pgErr.Code == "25006")
 }
 
 // Blocked reports whether a transaction rolled back because another held a lock.

@@ -43,7 +43,7 @@ func (e *Engine) send(ctx context.Context, s process.Sending) (struct{}, error) 
 	case s.Kind == definition.OnSignal:
 		_, err = e.signal(ctx, Signal{Name: s.Name, ID: work.IdempotencyKey(), Requester: sender.Requester}, s.Data, byEngine)
 	default:
-		m := Message{Name: s.Name, Key: s.Key, ID: work.IdempotencyKey()}
+		m := Message{Name: s.Name, Key: s.Key, ID: work.IdempotencyKey(), sender: sender.ID}
 		if m.Key == "" {
 			// A start key is unique only among one requester's.
 			m.Key, m.Requester = messageKey("", sender), sender.Requester

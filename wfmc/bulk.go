@@ -5,9 +5,11 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/internal/ids"
 	"github.com/wfmc-go/engine/lifecycle"
 	"github.com/wfmc-go/engine/process"
@@ -71,6 +73,9 @@ func (e *Engine) Bulk(ctx context.Context, b Bulk) iter.Seq2[Outcome, error] {
 		if !known {
 			err = ErrInvalidData.Errorf("the action %q is none of suspend, resume, terminate and abort", b.Action)
 		}
+		if err == nil && !b.DryRun {
+			err = e.recordBulk(ctx, b)
+		}
 		for page := (Page{Limit: maxGroup}); err == nil; {
 			var list List[Process]
 			if list, err = e.Processes(ctx, b.Selection(), page); err != nil {
@@ -91,6 +96,26 @@ func (e *Engine) Bulk(ctx context.Context, b Bulk) iter.Seq2[Outcome, error] {
 		}
 		yield(Outcome{}, err)
 	}
+}
+
+// recordBulk leaves a key out of the record, since no erasure would find it there.
+func (e *Engine) recordBulk(ctx context.Context, b Bulk) error {
+	f := b.Selection()
+	if _, err := f.checked(); err != nil {
+		return err
+	}
+	return e.administer(ctx, b.By, func(a *admin) error {
+		event := a.change(audit.BulkActionGiven, nil, struct {
+			Action    Action    `json:"action"`
+			State     string    `json:"state"`
+			Requester string    `json:"requester,omitempty"`
+			ByKey     bool      `json:"by_key,omitempty"`
+			Since     time.Time `json:"since,omitzero"`
+			Before    time.Time `json:"before,omitzero"`
+		}{b.Action, f.State, f.Requester, f.Key != "", f.Since, f.Before})
+		event.Definition = f.Definition
+		return a.record(f.Requester, event)
+	})
 }
 
 // applyTo takes the processes of one tree from the top. One that the command on

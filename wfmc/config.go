@@ -38,6 +38,11 @@ type Config struct {
 	// Default 10 s.
 	Lease time.Duration
 
+	// Passive opens an engine that runs no steps, fires no timers and posts no
+	// webhooks, for a tool that only gives commands or reads. To read, it needs no
+	// right to write.
+	Passive bool
+
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/definition/xpdl"
 	"github.com/wfmc-go/engine/process/dryrun"
-	"github.com/wfmc-go/engine/sql"
 )
 
 // DeployOptions adjusts [Engine.DeployFiles]. Its zero value is the default.
@@ -49,10 +49,6 @@ func (e *Engine) Deploy(ctx context.Context, name string, content []byte) (Deplo
 // [ErrInvalidDefinition].
 func (e *Engine) DeployFiles(ctx context.Context, files []definition.File, options DeployOptions) (Deployment, error) {
 	d := Deployment{Definitions: []Deployed{}, Problems: []definition.Problem{}}
-	by, err := options.By.checked()
-	if err != nil {
-		return d, err
-	}
 	library, err := e.store.Files(ctx)
 	if err != nil {
 		return d, unavailable(err)
@@ -62,9 +58,9 @@ func (e *Engine) DeployFiles(ctx context.Context, files []definition.File, optio
 	if err := d.judge(packages); err != nil {
 		return d, err
 	}
-	err = e.store.ChangeCatalog(ctx, func(store sql.Store) (err error) {
+	err = e.administer(ctx, options.By, func(a *admin) (err error) {
 		for i := 0; i < len(files) && err == nil; i++ {
-			err = e.deployPackage(ctx, store, &d, files[i], packages[i], by.Actor)
+			err = a.deployPackage(&d, files[i], packages[i])
 		}
 		return err
 	})
@@ -119,8 +115,8 @@ func checkNames(p *definition.Process) error {
 	return err
 }
 
-func (e *Engine) deployPackage(ctx context.Context, store sql.Store, d *Deployment, file definition.File, pkg *definition.Package, actor string) error {
-	digest, now := sha256.Sum256(file.Content), e.node.now()
+func (a *admin) deployPackage(d *Deployment, file definition.File, pkg *definition.Package) error {
+	ctx, store, digest, now := a.ctx, a.store, sha256.Sum256(file.Content), a.node.now()
 	file.Name = data.CleanText(file.Name)
 	if err := store.AddFile(ctx, digest[:], file, pkg.ID, now); err != nil {
 		return err
@@ -129,13 +125,16 @@ func (e *Engine) deployPackage(ctx context.Context, store sql.Store, d *Deployme
 		if !pkg.Runnable(p) {
 			continue
 		}
-		row, added, err := store.AddDefinition(ctx, p, digest[:], actor, now)
+		row, added, err := store.AddDefinition(ctx, p, digest[:], a.by.Actor, now)
 		if err != nil {
 			return err
 		}
 		d.Definitions = append(d.Definitions, Deployed{ID: p.ID, Version: row.Version, New: added})
 		if added {
-			if err := store.SetStartEvents(ctx, p.ID, row.Serial, startEvents(p, now)); err != nil {
+			event := a.event(audit.DefinitionDeployed)
+			event.Definition, event.Version = p.ID, row.Version
+			event.NewData = data.Values{"file": data.Text(file.Name), "sha256": data.Text(audit.Hash(digest).String())}
+			if err := cmp.Or(a.record("", event), store.SetStartEvents(ctx, p.ID, row.Serial, startEvents(p, now))); err != nil {
 				return err
 			}
 			continue

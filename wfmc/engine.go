@@ -1,6 +1,7 @@
 package wfmc
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -92,6 +93,10 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	n.keepers.Go(n.keepLease)
 	n.keepers.Go(n.watchAttempts)
 	n.keepers.Go(n.watchWaiters)
+	if config.Passive {
+		return n.engine(n.store), nil
+	}
+	n.keepers.Go(n.fileHistory)
 	n.takers.Go(n.takeWork)
 	n.takers.Go(n.recoverLostWork)
 	n.takers.Go(n.takeDue)
@@ -155,7 +160,9 @@ func (e *Engine) Close(ctx context.Context) (err error) {
 		// Without this, others take over when the lease runs out.
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		n.warn(leaving, "the node's lease could not be ended", n.store.Leave(leaving, n.id))
+		if !n.config.Passive {
+			n.warn(leaving, "the node could not leave in order", cmp.Or(n.store.Leave(leaving, n.id), n.store.File(leaving)))
+		}
 		err = errors.Join(err, n.disconnect())
 	})
 	return err

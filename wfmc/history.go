@@ -44,13 +44,13 @@ func (e *Engine) events(ctx context.Context, p sql.ProcessInfo, after int64) ite
 				return
 			}
 			for _, row := range rows {
-				events, err := row.Decode()
+				events, err := row.DecodeAbout(p.Subject)
 				if err != nil {
 					yield(nil, err)
 					return
 				}
 				for i := range events {
-					if events[i].Subject = p.Subject; events[i].Seq > after && !yield(&events[i], nil) {
+					if events[i].Seq > after && !yield(&events[i], nil) {
 						return
 					}
 				}

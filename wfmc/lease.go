@@ -33,7 +33,11 @@ func (n *node) now() time.Time {
 func (n *node) heartbeat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, max(n.config.Lease/2, time.Second))
 	defer cancel()
-	database, err := n.store.Heartbeat(ctx, n.id, n.config.Lease)
+	read := n.store.Now
+	if !n.config.Passive {
+		read = func(ctx context.Context) (time.Time, error) { return n.store.Heartbeat(ctx, n.id, n.config.Lease) }
+	}
+	database, err := read(ctx)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/sql"
@@ -86,14 +87,15 @@ func (e *Engine) Disable(ctx context.Context, id string, by By) error {
 }
 
 func (e *Engine) setEnabled(ctx context.Context, id string, enabled bool, by By) error {
-	checked, err := by.checked()
-	if err != nil {
-		return err
-	}
-	if _, err := new(view).definition(ctx, e.store, id, 0); err != nil {
-		return err
-	}
-	return unavailable(e.store.ChangeCatalog(ctx, func(store sql.Store) error {
-		return store.SetEnabled(ctx, id, enabled, checked.Actor)
-	}))
+	return e.administer(ctx, by, func(a *admin) error {
+		if _, err := new(view).definition(ctx, a.store, id, 0); err != nil {
+			return err
+		}
+		if changed, err := a.store.SetEnabled(ctx, id, enabled); !changed {
+			return err
+		}
+		event := a.event(audit.ManagerStateChanged)
+		event.Definition, event.OldData, event.NewData = id, data.Values{"enabled": data.Bool(!enabled)}, data.Values{"enabled": data.Bool(enabled)}
+		return a.record("", event)
+	})
 }

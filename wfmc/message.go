@@ -42,6 +42,9 @@ type Message struct {
 	TTL time.Duration
 
 	By By
+
+	// sender is the root process that throws it.
+	sender uuid.UUID
 }
 
 // MessageState says what has become of a message.
@@ -119,7 +122,7 @@ func (e *Engine) sendMessage(ctx context.Context, m Message, values data.Values,
 	if !e.store.Joined() {
 		check = now.Add(min(time.Second, row.ExpiresAt.Sub(now)))
 	}
-	if err := e.store.AddMessage(ctx, row, check); err != nil {
+	if err := e.store.AddMessage(ctx, row, m.sender, check); err != nil {
 		return SentMessage{}, unavailable(err)
 	}
 	if e.store.Joined() {
@@ -128,7 +131,7 @@ func (e *Engine) sendMessage(ctx context.Context, m Message, values data.Values,
 		n.warn(ctx, "a message could not be matched yet", err)
 	}
 	stored, _, err := e.store.Message(ctx, row.ID)
-	if err == nil && stored.Address != row.Address {
+	if err == nil && stored.Address != row.Address && stored.GivenID != "" {
 		return SentMessage{}, ErrKeyConflict.Errorf("message id %q was used with another name or key", m.ID)
 	}
 	return sentMessageOf(stored), unavailable(err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/google/uuid"
@@ -37,6 +38,9 @@ type Process struct {
 	Context    data.Values      `json:"context,omitzero"`
 	Result     data.Values      `json:"result,omitzero"`
 	Activities []audit.Activity `json:"activities,omitzero"`
+
+	// Erased says that its personal data is gone. It is left out of lists.
+	Erased bool `json:"erased,omitempty"`
 
 	// Repeated says that a start found this process by its key.
 	Repeated bool `json:"-"`
@@ -76,6 +80,14 @@ func (t *tree) process() Process {
 // Process returns a process with its data and all its activities, open and
 // closed, oldest first.
 func (e *Engine) Process(ctx context.Context, id uuid.UUID) (Process, error) {
+	return e.ProcessAt(ctx, id, math.MaxInt64)
+}
+
+// ProcessAt returns a process as it was just after the event with that Seq.
+func (e *Engine) ProcessAt(ctx context.Context, id uuid.UUID, seq int64) (Process, error) {
+	if seq < 1 {
+		return Process{}, ErrInvalidData.Errorf("events are numbered from 1, not %d", seq)
+	}
 	info, err := e.info(ctx, id)
 	if err != nil {
 		return Process{}, err
@@ -85,9 +97,13 @@ func (e *Engine) Process(ctx context.Context, id uuid.UUID) (Process, error) {
 		if err != nil {
 			return Process{}, err
 		}
+		if event.Seq > seq {
+			break
+		}
 		replay.Apply(event)
 	}
 	p := processOf(info)
+	p.Erased = replay.Erased
 	p.State, p.ChangedAt, p.Requester = replay.State, replay.ChangedAt, replay.Requester
 	p.Context, p.Result, p.Activities = replay.Context, replay.Result, replay.Activities
 	return p, nil
@@ -96,6 +112,9 @@ func (e *Engine) Process(ctx context.Context, id uuid.UUID) (Process, error) {
 func (e *Engine) info(ctx context.Context, id uuid.UUID) (sql.ProcessInfo, error) {
 	info, found, err := e.store.Process(ctx, id)
 	if err == nil && !found {
+		if seq, purged, _ := e.store.PurgedBy(ctx, ids.Root(id)); purged {
+			return info, ErrNotFound.Errorf("process %s was purged, as event %s records", id, audit.EventID(audit.System, seq))
+		}
 		return info, errNoProcess(id)
 	}
 	return info, unavailable(err)

@@ -23,13 +23,34 @@ type Requester struct {
 
 // RegisterRequester stores a requester, unless it is there, and returns it.
 func (e *Engine) RegisterRequester(ctx context.Context, name string) (*Requester, error) {
+	return e.RegisterRequesterBy(ctx, name, By{})
+}
+
+// RegisterRequesterBy is [Engine.RegisterRequester] with an actor for the history.
+func (e *Engine) RegisterRequesterBy(ctx context.Context, name string, by By) (*Requester, error) {
 	if err := checkName("requester", name); err != nil {
 		return nil, err
 	}
-	if _, err := e.store.AddRequester(ctx, name, e.node.now()); err != nil {
-		return nil, unavailable(err)
+	if r, err := e.Requester(ctx, name); !errors.Is(err, ErrInvalidRequester) {
+		return r, err
+	}
+	err := e.administer(ctx, by, func(a *admin) error {
+		if added, err := a.store.AddRequester(ctx, name, e.node.now()); !added {
+			return err
+		}
+		return a.record(name, a.change(audit.RequesterChanged, nil, requesterRecord{Name: name}))
+	})
+	if err != nil {
+		return nil, err
 	}
 	return &Requester{engine: e, name: name}, nil
+}
+
+// requesterRecord is what history says of a requester.
+type requesterRecord struct {
+	Name       string `json:"name"`
+	WebhookURL string `json:"webhook_url,omitempty"`
+	NewSecret  bool   `json:"new_secret,omitempty"`
 }
 
 // Requester returns a requester that is registered.
@@ -81,7 +102,7 @@ func (r *Requester) ReceiveTx(ctx context.Context, apply TxReceiver) error {
 		return err
 	}
 	defer pool.Close()
-	own := &Requester{name: r.name, engine: &Engine{node: n, store: sql.New(pool, n.config.Schema)}}
+	own := &Requester{name: r.name, engine: &Engine{node: n, store: n.store.On(pool)}}
 	return r.deliver(ctx, selfAcknowledged{n.store.Outbox(r.name)}, 32, func(ctx context.Context, event audit.Event) error {
 		err := own.ReceiveEvent(ctx, event, apply)
 		if errors.Is(err, ErrInvalidPerformer) {

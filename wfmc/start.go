@@ -177,7 +177,7 @@ func (e *Engine) repeat(ctx context.Context, key *sql.StartKey) (p Process, foun
 	if !found {
 		return p, false, unavailable(err)
 	}
-	if !bytes.Equal(stored.Fingerprint, key.Fingerprint) {
+	if len(stored.Fingerprint) > 0 && !bytes.Equal(stored.Fingerprint, key.Fingerprint) {
 		return p, true, ErrKeyConflict.Errorf("key %q of requester %q started process %s, with another definition or context", key.Key, key.Requester, stored.Root)
 	}
 	p, err = e.Process(ctx, stored.Root)

@@ -79,8 +79,7 @@ func (e *Engine) CreateToken(ctx context.Context, t Token, by By) (_ Token, secr
 	if t.CreatedAt, t.RevokedAt = e.node.now(), (time.Time{}); t.Role == RoleRequester {
 		t.Requester = cmp.Or(t.Requester, t.Name)
 	}
-	_, byErr := by.checked()
-	if err := cmp.Or(t.check(t.CreatedAt), byErr); err != nil {
+	if err := t.check(t.CreatedAt); err != nil {
 		return Token{}, "", err
 	}
 	row := sql.TokenRow{Name: t.Name, Role: string(t.Role), Requester: t.Requester, Applications: t.Applications, Roles: t.Roles, CreatedAt: t.CreatedAt}
@@ -89,15 +88,18 @@ func (e *Engine) CreateToken(ctx context.Context, t Token, by By) (_ Token, secr
 	}
 	secret = "wfmc_" + rand.Text()
 	hash := sha256.Sum256([]byte(secret))
-	err = e.store.ChangeCatalog(ctx, func(store sql.Store) error {
-		added, err := store.AddToken(ctx, hash[:], row)
+	err = e.administer(ctx, by, func(a *admin) error {
+		added, err := a.store.AddToken(ctx, hash[:], row)
 		if err == nil && !added {
 			return ErrAlreadyExists.Errorf("there is a token named %q; revoke it first", t.Name)
 		}
 		if err == nil && t.Requester != "" {
-			_, err = e.node.engine(store).RegisterRequester(ctx, t.Requester)
+			_, err = a.RegisterRequesterBy(ctx, t.Requester, by)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return a.record(t.Requester, a.change(audit.TokenCreated, nil, t))
 	})
 	if err != nil {
 		return Token{}, "", unavailable(err)
@@ -107,17 +109,15 @@ func (e *Engine) CreateToken(ctx context.Context, t Token, by By) (_ Token, secr
 
 // RevokeToken ends a token, on every node at once. Its name may then be used again.
 func (e *Engine) RevokeToken(ctx context.Context, name string, by By) error {
-	_, err := by.checked()
-	if err = cmp.Or(err, checkName("token's name", name)); err != nil {
+	if err := checkName("token's name", name); err != nil {
 		return err
 	}
-	return unavailable(e.store.ChangeCatalog(ctx, func(store sql.Store) error {
-		revoked, err := store.RevokeToken(ctx, name, e.node.now())
-		if err == nil && !revoked {
-			return ErrNotFound.Errorf("there is no token named %q", name)
+	return e.administer(ctx, by, func(a *admin) error {
+		if revoked, err := a.store.RevokeToken(ctx, name, e.node.now()); !revoked {
+			return cmp.Or(err, ErrNotFound.Errorf("there is no token named %q", name))
 		}
-		return err
-	}))
+		return a.record("", a.change(audit.TokenRevoked, map[string]string{"name": name}, nil))
+	})
 }
 
 // Tokens lists all tokens by name, revoked ones too.

@@ -135,8 +135,9 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 	if err != nil {
 		return err
 	}
+	tags := audit.TagsOf(p.Definition().ID, t.Root().Requester, events)
 	version := t.version + int64(len(c.History)) + 1
-	c.History = append(c.History, sql.HistoryRow{Record: record, Version: version, FirstSeq: events[0].Seq})
+	c.History = append(c.History, sql.HistoryRow{Record: record, Version: version, FirstSeq: events[0].Seq, Tags: tags})
 	if t.heads[p.Number] = record.Head; p.State.Closed() {
 		delete(t.heads, p.Number)
 	}

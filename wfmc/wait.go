@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -47,10 +48,11 @@ func (e *Engine) Wait(ctx context.Context, id uuid.UUID) (Process, error) {
 func (n *node) await(ctx context.Context, id uuid.UUID) (*Process, error) {
 	n.mu.Lock()
 	in, live := n.instances[id]
+	// A process is remembered only for a moment, since another node may erase it.
 	if !live {
 		in = n.resting.peek(id)
 	}
-	if in != nil && in.closed != nil {
+	if in != nil && in.closed != nil && n.now().Sub(in.closed.ChangedAt) < time.Second {
 		defer n.mu.Unlock()
 		return in.closed, nil
 	}

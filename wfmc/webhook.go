@@ -25,14 +25,19 @@ type WebhookOptions struct {
 // SetWebhook has every engine node post the requester's events to a URL, signed
 // by the Standard Webhooks scheme. It returns the secret.
 func (r *Requester) SetWebhook(ctx context.Context, options WebhookOptions) (secret string, err error) {
-	if _, err := options.By.checked(); err != nil {
-		return "", err
-	}
 	if err := checkWebhookURL(options.URL); err != nil {
 		return "", err
 	}
-	e := r.engine
-	secret, err = e.store.SetWebhook(ctx, r.name, requester.Webhook{URL: options.URL, Secret: requester.NewSecret()}, options.NewSecret)
+	err = r.engine.administer(ctx, options.By, func(a *admin) error {
+		fresh := requester.Webhook{URL: options.URL, Secret: requester.NewSecret()}
+		var old string
+		if old, secret, err = a.store.SetWebhook(ctx, r.name, fresh, options.NewSecret); err != nil || old == fresh.URL && !options.NewSecret {
+			return err
+		}
+		return a.record(r.name, a.change(audit.RequesterChanged,
+			requesterRecord{Name: r.name, WebhookURL: outbound.Redacted(old)},
+			requesterRecord{Name: r.name, WebhookURL: outbound.Redacted(fresh.URL), NewSecret: secret == fresh.Secret}))
+	})
 	if err == nil {
 		_, err = r.RetryNow(ctx)
 		e.node.webhookPace.Nudge()

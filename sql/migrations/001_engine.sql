@@ -5,8 +5,15 @@
 -- process's id leads the key of each per-process table, so they can be sharded.
 
 -- Changes whenever definitions, their managers or tokens do, so that nodes can cache them.
-CREATE TABLE wfmc.catalog (revision uuid NOT NULL);
-INSERT INTO wfmc.catalog VALUES (gen_random_uuid());
+-- It also has the end of the engine's own history, and the salt of start keys.
+CREATE TABLE wfmc.catalog (
+    revision uuid NOT NULL,
+    version  bigint NOT NULL,
+    seq      bigint NOT NULL,
+    hash     bytea NOT NULL,
+    key_salt uuid NOT NULL
+);
+INSERT INTO wfmc.catalog VALUES (gen_random_uuid(), 0, 0, '', gen_random_uuid());
 
 CREATE TABLE wfmc.file (
     digest      bytea PRIMARY KEY,
@@ -18,8 +25,7 @@ CREATE TABLE wfmc.file (
 
 CREATE TABLE wfmc.manager (
     id         text PRIMARY KEY,
-    enabled    boolean NOT NULL DEFAULT true,
-    changed_by text
+    enabled    boolean NOT NULL DEFAULT true
 );
 
 CREATE TABLE wfmc.definition (
@@ -77,13 +83,15 @@ CREATE INDEX ON wfmc.process (serial, id);
 CREATE INDEX ON wfmc.process (requester, id);
 CREATE INDEX ON wfmc.process (state, id) WHERE state <> 'closed.completed';
 
+-- Keys are hashed, so that one still finds its process after that is erased.
 CREATE TABLE wfmc.start_key (
     root_id     uuid NOT NULL,
-    key         text COLLATE "C" NOT NULL,
+    key         uuid NOT NULL,
     requester   text COLLATE "C" NOT NULL,
     fingerprint bytea NOT NULL,
     PRIMARY KEY (key, requester)
 );
+CREATE INDEX ON wfmc.start_key (root_id);
 
 -- One row for each process in each commit. Versions count the rows of a whole
 -- tree, so the primary key is the version check: of two commits that build on
@@ -104,6 +112,51 @@ CREATE TABLE wfmc.history (
 CREATE INDEX ON wfmc.history (child_id, version) WHERE child_id IS NOT NULL;
 CREATE INDEX ON wfmc.history USING brin (time) WITH (pages_per_range = 32, autosummarize = on);
 
+-- Each transaction lists its rows of history here, until they are filed in the feed.
+CREATE TABLE wfmc.unfiled (
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    first_time timestamptz NOT NULL,
+    last_time  timestamptz NOT NULL,
+    entries    bytea NOT NULL
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = off);
+ALTER TABLE wfmc.unfiled ALTER entries SET STORAGE EXTERNAL;
+
+-- All history in one order, and its index: see audit.Index. The latest time is that
+-- of this page and all before it, so it never falls.
+CREATE TABLE wfmc.feed (
+    page        bigint PRIMARY KEY,
+    first_time  timestamptz NOT NULL,
+    latest_time timestamptz NOT NULL,
+    tags        integer[] NOT NULL,
+    entries     bytea NOT NULL
+);
+ALTER TABLE wfmc.feed ALTER entries SET STORAGE EXTERNAL;
+CREATE INDEX ON wfmc.feed (latest_time, page);
+CREATE INDEX ON wfmc.feed USING gin (tags);
+
+CREATE TABLE wfmc.hold (root_id uuid PRIMARY KEY);
+
+-- What is left of a purged tree: 32 bytes for each version, and the number of the
+-- purge's event.
+CREATE TABLE wfmc.purged (
+    root_id uuid PRIMARY KEY,
+    seq     bigint NOT NULL,
+    hashes  bytea NOT NULL
+);
+CREATE INDEX ON wfmc.purged (seq);
+
+-- This stops an accident. An owner can get past it, which is what verification is for.
+CREATE FUNCTION wfmc.refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('wfmc_audit.rewriting', true) IS DISTINCT FROM 'on' THEN
+        RAISE 'history is append-only' USING ERRCODE = 'insufficient_privilege', HINT = 'Use "wfmc audit erase" or "wfmc audit purge".';
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON wfmc.history EXECUTE FUNCTION wfmc.refuse_change();
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON wfmc.feed EXECUTE FUNCTION wfmc.refuse_change();
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON wfmc.purged EXECUTE FUNCTION wfmc.refuse_change();
+
 -- Spares an open tree with a long history from reading all of it.
 CREATE TABLE wfmc.snapshot (
     root_id uuid PRIMARY KEY,
@@ -120,6 +173,7 @@ CREATE TABLE wfmc.message (
     expires_at timestamptz NOT NULL,
     serial     bigint GENERATED ALWAYS AS IDENTITY,
     process_id uuid,
+    sender_id  uuid,
     state      text COLLATE "C" NOT NULL,
     address    text COLLATE "C" NOT NULL,
     requester  text COLLATE "C" NOT NULL,
@@ -129,6 +183,8 @@ CREATE TABLE wfmc.message (
 );
 CREATE INDEX ON wfmc.message (address, serial) WHERE state = 'waiting';
 CREATE INDEX ON wfmc.message (state, serial);
+CREATE INDEX ON wfmc.message (process_id) WHERE process_id IS NOT NULL;
+CREATE INDEX ON wfmc.message (sender_id) WHERE sender_id IS NOT NULL;
 
 -- The start events of each definition's latest version.
 CREATE TABLE wfmc.start_event (
@@ -206,7 +262,9 @@ SELECT e.process_id || '_' || e.seq AS id,
               'activityStateChanged', 'activityContextChanged', 'activityResultChanged', 'activityAssignmentChanged',
               'processRequesterChanged', 'activityAttemptStarted', 'activityAttemptFailed',
               'incidentOpened', 'incidentClosed', 'branchEnded',
-              'loopStateChanged', 'triggered', 'overdue', 'timerMoved'])[(entry ->> 't')::int] AS type,
+              'loopStateChanged', 'triggered', 'overdue', 'timerMoved',
+              'processErased', 'processesPurged', 'holdChanged', 'definitionDeployed', 'managerStateChanged',
+              'requesterChanged', 'tokenCreated', 'tokenRevoked', 'bulkActionGiven'])[(entry ->> 't')::int] AS type,
        coalesce(entry ->> 'by', 'engine') AS actor,
        entry ->> 'a' AS activity,
        (left(e.root_id::text, 28) || lpad(to_hex((entry ->> 'i')::bigint), 8, '0'))::uuid AS activity_id,
@@ -222,10 +280,11 @@ SELECT e.process_id || '_' || e.seq AS id,
        entry ->> 'exception' AS exception,
        (entry ->> 'try')::int AS attempt,
        e.root_id,
-       d.id AS definition,
-       d.version,
+       coalesce(d.id, entry #>> '{of,definition}') AS definition,
+       coalesce(d.version, (entry #>> '{of,version}')::int) AS version,
        p.requester,
        p.key,
+       (entry #> '{d,erased}') IS NOT NULL AS erased,
        e.hash
 FROM wfmc.history_entry e
 LEFT JOIN wfmc.process p ON (p.root_id, p.id) = (e.root_id, e.process_id)

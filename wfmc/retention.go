@@ -1,0 +1,230 @@
+package wfmc
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/sql"
+)
+
+// Erase removes the personal data of a closed root process and its synchronous
+// sub-processes: all values, reasons and messages, and the key. Who did what and
+// when stays, and still verifies. It is refused with [ErrUpdateNotAllowed] while
+// the process is open or held, or its requester has not heard how it ended.
+func (e *Engine) Erase(ctx context.Context, id uuid.UUID, by By) error {
+	err := e.administer(ctx, by, func(a *admin) error {
+		info, err := a.root(id)
+		if err != nil {
+			return err
+		}
+		o, err := a.store.Obstacles(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case !info.State.Closed():
+			return ErrUpdateNotAllowed.Errorf("process %s is %s; only a closed one can be erased", id, info.State)
+		case o.Held:
+			return ErrUpdateNotAllowed.Errorf("process %s is under a legal hold", id)
+		case o.Undelivered > 0:
+			return ErrUpdateNotAllowed.Errorf("process %s has %d notifications or messages that are yet to be delivered", id, o.Undelivered)
+		}
+		return a.erase(info, o.Version)
+	})
+	e.node.locked(func() { e.node.resting.take(id) })
+	return err
+}
+
+func (a *admin) root(id uuid.UUID) (sql.ProcessInfo, error) {
+	info, err := a.info(a.ctx, id)
+	if err == nil && id != ids.Root(id) {
+		err = ErrUpdateNotAllowed.Errorf("process %s goes with its root, %s", id, ids.Root(id))
+	}
+	return info, err
+}
+
+func (a *admin) erase(root sql.ProcessInfo, version int64) error {
+	rows, err := a.store.Trees(a.ctx, sql.Range{}, []uuid.UUID{root.ID})
+	if err != nil {
+		return err
+	}
+	var blanked []*sql.HistoryRow
+	var replay audit.Replay
+	c, now := &sql.Commit{Root: root.ID}, a.node.now()
+	for i := range rows {
+		row := &rows[i]
+		events, err := row.Decode()
+		if err != nil || len(events) == 0 || events[0].Type == audit.ProcessErased {
+			return err
+		}
+		for i := range events {
+			replay.Apply(&events[i])
+		}
+		if row.Events, err = audit.Blank(events); err != nil {
+			return err
+		}
+		if blanked = append(blanked, &row.HistoryRow); i+1 < len(rows) && rows[i+1].ProcessID == row.ProcessID {
+			continue
+		}
+		erased := []audit.Event{a.event(audit.ProcessErased)}
+		record, err := audit.NewRecord(row.ProcessID, now, row.Head, erased)
+		if err != nil {
+			return err
+		}
+		version++
+		c.History = append(c.History, sql.HistoryRow{Record: record, Version: version, FirstSeq: record.Head.Seq, Tags: audit.TagsOf(row.Subject.Definition, root.Requester, erased)})
+		c.Updated = append(c.Updated, sql.ProcessRow{ID: row.ProcessID, State: replay.State, Requester: replay.Requester, Time: now, Head: record.Head})
+		replay = audit.Replay{}
+	}
+	return a.store.Erase(a.ctx, blanked, c)
+}
+
+// SetHold places or lifts a legal hold, which keeps a root process from being
+// erased or purged.
+func (e *Engine) SetHold(ctx context.Context, id uuid.UUID, held bool, by By) error {
+	return e.administer(ctx, by, func(a *admin) error {
+		if _, err := a.root(id); err != nil {
+			return err
+		}
+		if changed, err := a.store.SetHold(ctx, id, held); !changed {
+			return err
+		}
+		event := a.event(audit.HoldChanged)
+		event.Origin, event.OldData, event.NewData = id, data.Values{"held": data.Bool(!held)}, data.Values{"held": data.Bool(held)}
+		return a.record("", event)
+	})
+}
+
+// Holds lists the processes under a legal hold.
+func (e *Engine) Holds(ctx context.Context) ([]uuid.UUID, error) {
+	held, err := e.store.Holds(ctx)
+	return append([]uuid.UUID{}, held...), unavailable(err)
+}
+
+// PurgeOptions says which closed processes to delete.
+type PurgeOptions struct {
+	// Before is required: only processes that closed before it go.
+	Before time.Time
+	// Definition is any by default.
+	Definition string
+	// DryRun counts, and changes nothing.
+	DryRun bool
+	By     By
+	// Progress, unless it is nil, is told the counts so far.
+	Progress func(Purged)
+}
+
+// Purged counts the root processes that a purge deleted, and those that it kept.
+type Purged struct {
+	Processes   int `json:"processes"`
+	Held        int `json:"held"`
+	Undelivered int `json:"undelivered"`
+}
+
+// Purge deletes old closed root processes with all that is theirs, a batch to a
+// transaction, and frees their keys. Those under a hold, or whose requester has
+// not heard how they ended, stay. Each batch is an event, and each row's hash is
+// kept, so [Engine.Verify] can tell a purge from tampering.
+func (e *Engine) Purge(ctx context.Context, options PurgeOptions) (done Purged, err error) {
+	const batch = 2000
+	if options.Before.IsZero() {
+		return done, ErrInvalidData.Errorf("say before when processes must have closed")
+	}
+	if err := checkText("definition", options.Definition, maxName); err != nil {
+		return done, err
+	}
+	var after uuid.UUID
+	for more := true; more; {
+		counts := done
+		purge := func(a *admin) error {
+			aged, err := a.store.Aged(ctx, options.Before, options.Definition, after, batch)
+			var roots []uuid.UUID
+			for _, p := range aged {
+				if after = p.Root; p.Held {
+					counts.Held++
+				} else if p.Undelivered {
+					counts.Undelivered++
+				} else {
+					roots = append(roots, p.Root)
+				}
+			}
+			counts.Processes, more = counts.Processes+len(roots), len(aged) == batch
+			if len(roots) == 0 || options.DryRun {
+				return err
+			}
+			return a.purge(roots, options.Before)
+		}
+		if options.DryRun {
+			err = purge(&admin{Engine: e, ctx: ctx})
+		} else {
+			err = e.administer(ctx, options.By, purge)
+		}
+		if err != nil {
+			return done, unavailable(err)
+		}
+		if done = counts; options.Progress != nil {
+			options.Progress(done)
+		}
+	}
+	if !options.DryRun && options.Definition == "" {
+		err = e.store.PurgeMessages(ctx, options.Before)
+	}
+	if done.Processes > 0 && !options.DryRun && !e.store.Joined() {
+		err = cmp.Or(err, e.store.File(ctx), e.store.SweepFeed(ctx, options.Before))
+	}
+	return done, unavailable(err)
+}
+
+func (a *admin) purge(roots []uuid.UUID, before time.Time) error {
+	event := a.event(audit.ProcessesPurged)
+	event.NewData = data.Values{
+		"closed_before": data.Text(before.UTC().Format(time.RFC3339Nano)), "processes": data.Int(int64(len(roots))), "digest": purgeDigest(roots),
+	}
+	seq, err := a.store.Record(a.ctx, a.node.now(), "", event)
+	if err != nil {
+		return err
+	}
+	return a.store.Purge(a.ctx, roots, seq)
+}
+
+func purgeDigest(roots []uuid.UUID) data.Value {
+	sum := sha256.New()
+	for _, root := range roots {
+		sum.Write(root[:])
+	}
+	return data.Text(audit.Hash(sum.Sum(nil)).String())
+}
+
+// verifyPurges checks that the trees which are marked as purged are the very ones
+// that a purge's event names.
+func (e *Engine) verifyPurges(ctx context.Context, report *audit.Report) error {
+	for after := int64(-1 << 62); ; {
+		batches, err := e.store.PurgeBatches(ctx, after)
+		if len(batches) == 0 {
+			return unavailable(err)
+		}
+		for _, batch := range batches {
+			rows, err := e.store.History(ctx, audit.System, batch.Seq-1, 1)
+			if err != nil {
+				return unavailable(err)
+			}
+			var events []audit.Event
+			if len(rows) > 0 {
+				events, _ = rows[0].Decode() // damage has been reported
+			}
+			if after = batch.Seq; len(events) == 1 && events[0].Type == audit.ProcessesPurged && events[0].NewData["digest"] == purgeDigest(batch.Roots) {
+				report.Purged += len(batch.Roots)
+				continue
+			}
+			for _, root := range batch.Roots {
+				report.Add(root, "it is marked as purged by event %d, which does not record that purge", batch.Seq)
+			}
+		}
+	}
+}
