@@ -182,7 +182,7 @@ func (t *Tree) record(x *Execution, kind audit.Type) *audit.Event {
 func (t *Tree) recordIn(p, x *Execution, kind audit.Type) *audit.Event {
 	t.touch(x)
 	if len(p.events) == 0 {
-		t.written = append(t.written, p)
+		t.written, p.events = append(t.written, p), slices.Grow(p.events, 6)
 	}
 	p.events = append(p.events, audit.Event{Type: kind, Actor: t.env.By.Actor, Activity: x.Activity})
 	e := &p.events[len(p.events)-1]

@@ -48,12 +48,19 @@ func (s Store) Writing(ctx context.Context, f func(Store) error) error {
 	return s.transact(ctx, writing, func(s Store, _ pgx.Tx) error { return f(s) })
 }
 
-// Write stores the commits in one transaction and one round trip. If one has
+// Write stores the commits in one transaction, with one round trip or two. If one has
 // lost a race, it fails and stores none; [Store.WriteWinners] then sorts it out.
 func (s Store) Write(ctx context.Context, commits []*Commit) error {
+	history := gather(commits, func(c *Commit) []HistoryRow { return c.History })
+	if len(history) >= copyFrom {
+		b := s.batch("")
+		b.insertKeys(commits, nil)
+		b.writeRest(commits)
+		return s.copyThen(ctx, history, b)
+	}
 	b := s.batch(writing)
 	b.insertKeys(commits, nil)
-	b.insertHistory(gather(commits, func(c *Commit) []HistoryRow { return c.History }), nil)
+	b.insertHistory(history, nil)
 	b.writeRest(commits)
 	return b.send(ctx)
 }
@@ -119,7 +126,11 @@ func (b *batch) guarded(won *[]uuid.UUID, insert string, args ...any) {
 }
 
 func gather[R any](commits []*Commit, rows func(*Commit) []R) []*R {
-	var all []*R
+	n := 0
+	for _, c := range commits {
+		n += len(rows(c))
+	}
+	all := make([]*R, 0, n)
 	for _, c := range commits {
 		own := rows(c)
 		for i := range own {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -24,17 +25,18 @@ const callTimeout = 30 * time.Second
 // Store runs statements on one schema, each call in a transaction of its own
 // unless the Store comes from [Store.In].
 type Store struct {
-	pool   *pgxpool.Pool
-	tx     pgx.Tx
-	own    bool // tx is not a caller's
-	schema string
+	pool      *pgxpool.Pool
+	tx        pgx.Tx
+	own       bool // tx is not a caller's
+	schema    string
+	qualified *sync.Map // statement → the same with the schema
 	// keySalt comes from Migrate.
 	keySalt uuid.UUID
 }
 
 // New returns a Store for the schema of that name.
 func New(pool *pgxpool.Pool, schema string) Store {
-	return Store{pool: pool, schema: pgx.Identifier{schema}.Sanitize()}
+	return Store{pool: pool, schema: pgx.Identifier{schema}.Sanitize(), qualified: new(sync.Map)}
 }
 
 // On returns a Store for the same schema on another pool.
@@ -152,7 +154,14 @@ func (s Store) exec(ctx context.Context, settings, query string, args ...any) (r
 	return rows, err
 }
 
-func (s Store) qualify(query string) string { return strings.ReplaceAll(query, "wfmc.", s.schema+".") }
+func (s Store) qualify(query string) string {
+	if qualified, ok := s.qualified.Load(query); ok {
+		return qualified.(string)
+	}
+	qualified := strings.ReplaceAll(query, "wfmc.", s.schema+".")
+	s.qualified.Store(query, qualified)
+	return qualified
+}
 
 // Transient reports whether a statement that failed may succeed unchanged. If
 // the connection was lost, it may also have succeeded already.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -32,10 +33,13 @@ type HandlerOptions struct {
 // type for exact numbers. [activity.FromContext] gives the idempotency key. See
 // [activity.Handler] for the rest of the contract. Options may be nil.
 func Handle[In, Out any](e *Engine, application string, f func(context.Context, In) (Out, error), options *HandlerOptions) {
+	isStruct := reflect.TypeFor[In]().Kind() == reflect.Struct
 	e.Bind(application, func(ctx context.Context, work activity.Work) (data.Values, error) {
 		var in In
-		if err := work.Inputs.Decode(&in); err != nil {
-			return nil, activity.Permanent(fmt.Errorf("the inputs do not fit the handler: %w", err))
+		if len(work.Inputs) > 0 || !isStruct {
+			if err := work.Inputs.Decode(&in); err != nil {
+				return nil, activity.Permanent(fmt.Errorf("the inputs do not fit the handler: %w", err))
+			}
 		}
 		out, err := f(ctx, in)
 		if err != nil {
