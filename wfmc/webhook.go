@@ -40,7 +40,7 @@ func (r *Requester) SetWebhook(ctx context.Context, options WebhookOptions) (sec
 	})
 	if err == nil {
 		_, err = r.RetryNow(ctx)
-		e.node.webhookPace.Nudge()
+		r.engine.node.webhookPace.Nudge()
 	}
 	return secret, unavailable(err)
 }
