@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -121,12 +122,18 @@ func (x *csvExporter) Close() error {
 	return x.out.Error()
 }
 
+// numeral is what a spreadsheet may read as a number, a date or a time, and
+// shortInteger what it then shows unchanged.
+var (
+	numeral      = regexp.MustCompile(`^[.,(]?[0-9][-+0-9.,:/%eE) ]*$`)
+	shortInteger = regexp.MustCompile(`^(0|[1-9][0-9]{0,10})$`)
+)
+
 // cell puts an apostrophe before text that a spreadsheet would take for a formula,
-// or for a number whose digits it would change.
+// or for a number or date that it would write another way.
 func cell(text string) string {
 	trimmed := strings.TrimLeft(text, " \n")
-	_, err := strconv.ParseFloat(trimmed, 64)
-	altered := err == nil && (len(trimmed) > 11 || trimmed[0] == '0' && len(trimmed) > 1 || strings.ContainsAny(trimmed, ".eE"))
+	altered := numeral.MatchString(trimmed) && !shortInteger.MatchString(trimmed)
 	if altered || strings.IndexAny(trimmed, "=+-@\t\r'＝＋－＠") == 0 {
 		return "'" + text
 	}

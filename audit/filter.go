@@ -67,6 +67,7 @@ func (m *Matcher) Matches(e *Event) bool {
 }
 
 // WholeProcesses reports whether the filter takes all of a process's events or none.
+// A definition does not: it takes its own deploys out of the history of [System].
 func (f Filter) WholeProcesses() bool {
-	return f == Filter{ProcessID: f.ProcessID, Definition: f.Definition, Key: f.Key}
+	return f == Filter{ProcessID: f.ProcessID, Key: f.Key}
 }

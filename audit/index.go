@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/internal/ids"
 )
 
 // Index lists rows of history in feed order, each with the tags by which a query
@@ -95,6 +97,9 @@ func (x *Index) Candidates(m *Matcher) (places []int) {
 	all, oneOf := m.Tags()
 	verdicts := map[Tags]bool{"": false}
 	for i, entry := range x.Entries {
+		if m.ProcessID != uuid.Nil && entry.Root != ids.Root(m.ProcessID) {
+			continue
+		}
 		fits, known := verdicts[entry.Tags]
 		if !known {
 			list := entry.Tags.list()

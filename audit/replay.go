@@ -41,13 +41,14 @@ type Activity struct {
 
 // Apply takes in the process's next event.
 func (r *Replay) Apply(e *Event) {
+	r.Erased = r.Erased || e.Type == ProcessErased || e.Erased != Hash{}
 	switch e.Type {
-	case ProcessCreated, ProcessRequesterChanged:
+	case ProcessCreated:
+		r.State, r.ChangedAt, r.Requester = lifecycle.NotStarted, e.Time, e.NewResource
+	case ProcessRequesterChanged:
 		r.Requester = e.NewResource
 	case ProcessStateChanged:
 		r.State, r.ChangedAt, r.Result = e.NewState, e.Time, e.Result
-	case ProcessErased:
-		r.Erased = true
 	case ProcessContextChanged:
 		r.Context = merged(r.Context, e.NewData)
 	case ActivityStateChanged:

@@ -121,7 +121,7 @@ func TestHashChainRecomputesAndShowsTampering(t *testing.T) {
 	for _, p := range processes {
 		equal(t, "events", len(w.verified(p.ID)), len(w.history(p.ID)))
 	}
-	must(w.db.Exec(w.ctx, w.sql(`UPDATE wfmc.history SET events = replace(events::text, 'no paper', 'no ink')::json`)))
+	w.tamper(`UPDATE wfmc.history SET events = replace(events::text, 'no paper', 'no ink')::json`)
 	for _, p := range processes {
 		w.mentions(fmt.Sprint(errOf(w.verify(p.ID))), "the chain breaks")
 	}
@@ -157,7 +157,7 @@ func TestViewsAgreeWithTheLibrary(t *testing.T) {
 				"reason": null(e.Reason), "message": null(e.Message), "exception": null(e.Exception), "attempt": null(e.Attempt)})
 		}
 	}
-	equal(t, "rows", [4]int{w.count("wfmc.processes"), w.count("wfmc.performers"), w.count("wfmc.activities"), w.count("wfmc.events")},
+	equal(t, "rows", [4]int{w.count("wfmc.processes"), w.count("wfmc.performers"), w.count("wfmc.activities"), w.count("wfmc.events WHERE process_id <> $1", audit.System)},
 		[4]int{8, 4, activities, events})
 }
 

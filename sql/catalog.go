@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/process"
 )
 
 // Revision returns a value that changes with every change to the definitions,
@@ -120,7 +121,7 @@ func (s Store) Graph(ctx context.Context, serial int64) (*definition.Process, er
 		return nil, err
 	}
 	if err := json.Unmarshal(graph, p); err != nil {
-		return nil, fmt.Errorf("stored definition %d is missing or damaged: %w", serial, err)
+		return nil, fmt.Errorf("%w: definition %d is missing or cannot be read: %w", process.ErrDamaged, serial, err)
 	}
 	p.Link()
 	return p, nil

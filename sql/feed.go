@@ -160,7 +160,7 @@ func (s Store) RowHashes(ctx context.Context, entries []audit.IndexEntry) ([][]b
 	return list(ctx, s, byIndex, pgx.RowTo[[]byte], `
 		SELECT coalesce(
 			(SELECT hash FROM wfmc.history h WHERE h.root_id = r.root_id AND h.version = r.version),
-			(SELECT substring(hashes FROM (r.version::int - 1) * 32 + 1 FOR 32) FROM wfmc.purged g WHERE g.root_id = r.root_id))
+			(SELECT substring(hashes FROM (r.version::int - 1) * 32 + 1 FOR 32) FROM wfmc.purged g WHERE g.root_id = r.root_id AND g.seq > 0))
 		FROM unnest($1::uuid[], $2::bigint[]) WITH ORDINALITY AS r (root_id, version, place) ORDER BY r.place`, entryArgs(entries)...)
 }
 

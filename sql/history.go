@@ -2,6 +2,8 @@ package sql
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/process"
 )
 
 // HistoryRow is a row of the history table.
@@ -89,12 +92,13 @@ type StoredTree struct {
 // LoadTree reads the tree of a root process. It is one statement, so that it
 // sees one moment.
 func (s Store) LoadTree(ctx context.Context, root uuid.UUID) (tree StoredTree, found bool, err error) {
+	var heads []byte
 	scan := func(row pgx.CollectableRow) (t StoredTree, err error) {
 		var processes []pgtype.UUID
 		var times []time.Time
 		var seqs []int64
 		var hashes, events, patches [][]byte
-		err = scanProcess(row, &t.Root, &t.Snapshot.Version, &t.Snapshot.Heads, &t.Snapshot.State,
+		err = scanProcess(row, &t.Root, &t.Snapshot.Version, &heads, &t.Snapshot.State,
 			&processes, &times, &seqs, &hashes, &events, &patches)
 		for i := range patches {
 			r := HistoryRow{Version: t.Snapshot.Version + int64(i) + 1, Patch: patches[i]}
@@ -104,7 +108,7 @@ func (s Store) LoadTree(ctx context.Context, root uuid.UUID) (tree StoredTree, f
 		}
 		return t, err
 	}
-	return first(list(ctx, s, byIndex, scan, `
+	tree, found, err = first(list(ctx, s, byIndex, scan, `
 		SELECT `+processColumns+`, coalesce(s.version, 0), s.heads, s.state, tail.*
 		FROM `+processTables+`
 		LEFT JOIN wfmc.snapshot s ON s.root_id = p.root_id,
@@ -115,6 +119,10 @@ func (s Store) LoadTree(ctx context.Context, root uuid.UUID) (tree StoredTree, f
 				WHERE h.root_id = p.root_id AND h.version > coalesce(s.version, 0) AND p.state LIKE 'open.%'
 				ORDER BY h.version) h) tail
 		WHERE p.root_id = $1 AND p.id = $1`, pgID(root)))
+	if found && heads != nil && json.Unmarshal(heads, &tree.Snapshot.Heads) != nil {
+		err = fmt.Errorf("%w: the snapshot of process %s cannot be read", process.ErrDamaged, root)
+	}
+	return tree, found, err
 }
 
 // Reserve appends an empty row to an open tree, which holds off every other

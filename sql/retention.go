@@ -33,6 +33,12 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 			WHERE h.root_id = $1 AND h.version = r.version`, root,
 			column(blanked, func(r *HistoryRow) int64 { return r.Version }), column(blanked, func(r *HistoryRow) string { return string(r.Events) }))
 		b.add(`UPDATE wfmc.history SET patch = NULL WHERE root_id = $1 AND patch IS NOT NULL`, root)
+		// A message that came too late has the key too. One that still waits may be another's.
+		b.add(`
+			UPDATE wfmc.message m SET address = split_part(address, E'\n', 1) || E'\n', given_id = '', data = NULL
+			FROM wfmc.process p
+			WHERE p.root_id = $1 AND p.id = $1 AND m.state IN ('expired', 'refused') AND m.requester IN ('', p.requester)
+				AND substr(address, strpos(address, E'\n') + 1) = coalesce(p.key, p.id::text)`, root)
 		b.add(`UPDATE wfmc.process SET key = NULL WHERE root_id = $1`, root)
 		b.add(`UPDATE wfmc.start_key SET fingerprint = '' WHERE root_id = $1`, root)
 		b.add(`DELETE FROM wfmc.snapshot WHERE root_id = $1`, root)

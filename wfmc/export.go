@@ -62,7 +62,7 @@ func (e *Engine) eachRange(ctx context.Context, visit func(sql.Range) error) (er
 // exportMatching finds the trees by the index, and then reads them whole: an
 // event's hash follows from those before it.
 func (e *Engine) exportMatching(ctx context.Context, x *export) error {
-	roots, err := e.rootsMatching(ctx, x.matcher)
+	roots, err := e.rootsMatching(ctx, x)
 	for len(roots) > 0 && err == nil {
 		size := min(len(roots), 256)
 		err, roots = x.write(e.store.Trees(ctx, sql.Range{}, roots[:size])), roots[size:]
@@ -70,15 +70,22 @@ func (e *Engine) exportMatching(ctx context.Context, x *export) error {
 	return err
 }
 
-func (e *Engine) rootsMatching(ctx context.Context, m *audit.Matcher) ([]uuid.UUID, error) {
-	if m.ProcessID != uuid.Nil || m.Key != "" {
+func (e *Engine) rootsMatching(ctx context.Context, x *export) ([]uuid.UUID, error) {
+	m := x.matcher
+	if byProcess(m) {
 		processes, err := e.processesOf(ctx, m)
 		return slices.Compact(each(processes, func(p sql.ProcessInfo) uuid.UUID { return ids.Root(p.ID) })), err
 	}
 	roots := map[uuid.UUID]struct{}{}
+	if m.Requester != "" {
+		x.only = map[audit.IndexEntry]bool{}
+	}
 	err := e.eachPage(ctx, m, func(page sql.FeedPage) error {
 		for _, i := range page.Candidates(m) {
-			roots[page.Entries[i].Root] = struct{}{}
+			entry := page.Entries[i]
+			if roots[entry.Root] = struct{}{}; x.only != nil {
+				x.only[audit.IndexEntry{Root: entry.Root, Version: entry.Version}] = true
+			}
 		}
 		return page.Damage
 	})
@@ -104,6 +111,8 @@ type export struct {
 	ExportOptions
 	out     audit.Exporter
 	matcher *audit.Matcher
+	// only, unless it is nil, has the requester's rows, which events cannot tell.
+	only    map[audit.IndexEntry]bool
 	written int
 }
 
@@ -115,10 +124,11 @@ func (x *export) write(rows []sql.SubjectRow, readErr error) error {
 			process, chain = row.ProcessID, audit.Chain{}
 		}
 		events, err := row.DecodeAbout(row.Subject)
+		wanted := x.only == nil || x.only[audit.IndexEntry{Root: ids.Root(process), Version: row.Version}]
 		// The stored hashes go out, not fresh ones, so an altered history stays altered.
 		for i := 0; i < len(events) && err == nil; i++ {
 			previous := chain.Head.Hash
-			if chain.Follow(&events[i], new(audit.Report)); x.matcher.Matches(&events[i]) {
+			if chain.Follow(&events[i], new(audit.Report)); wanted && x.matcher.Matches(&events[i]) {
 				x.written++
 				err = x.out.Write(&events[i], previous)
 			}

@@ -31,7 +31,7 @@ func (e *Engine) Events(ctx context.Context, q Query, page Page) (List[audit.Eve
 	if err != nil {
 		return List[audit.Event]{}, err
 	}
-	if q.ProcessID != uuid.Nil || q.Key != "" {
+	if byProcess(&m) {
 		return e.eventsByProcess(ctx, &m, q.Newest, page)
 	}
 	list, ended, err := e.search(ctx, &m, q.Newest, page)
@@ -183,6 +183,15 @@ func (s *search) take(row sql.SubjectRow, at place) error {
 		}
 	}
 	return err
+}
+
+// byProcess reports whether the filter names a few processes. Only the feed knows
+// which requester each of the engine's own events is about.
+func byProcess(m *audit.Matcher) bool {
+	if m.ProcessID == audit.System {
+		return m.Requester == ""
+	}
+	return m.ProcessID != uuid.Nil || m.Key != ""
 }
 
 // eventsByProcess reads the few processes that an id or a key names. A cursor is an event's id.

@@ -204,7 +204,7 @@ func purgeDigest(roots []uuid.UUID) data.Value {
 // verifyPurges checks that the trees which are marked as purged are the very ones
 // that a purge's event names.
 func (e *Engine) verifyPurges(ctx context.Context, report *audit.Report) error {
-	for after := int64(-1 << 62); ; {
+	for after := int64(0); ; {
 		batches, err := e.store.PurgeBatches(ctx, after)
 		if len(batches) == 0 {
 			return unavailable(err)

@@ -3,6 +3,7 @@ package wfmc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -36,6 +37,9 @@ func (e *Engine) Verify(ctx context.Context, options VerifyOptions) (audit.Repor
 		}
 		return unavailable(e.store.Consistently(ctx, func(store sql.Store) error { return v.verifyRange(ctx, store, r) }))
 	})
+	if err == nil && !v.sawSystem && v.system.Seq > 0 {
+		v.Add(audit.System, "the engine's own history is gone")
+	}
 	if err == nil {
 		err = e.verifyPurges(ctx, &v.Report)
 	}
@@ -48,6 +52,8 @@ func (e *Engine) Verify(ctx context.Context, options VerifyOptions) (audit.Repor
 type verifier struct {
 	audit.Report
 	node *node
+	// sawSystem says that the engine's own history was there to be checked.
+	sawSystem bool
 
 	// Of the range that is being read.
 	current map[uuid.UUID]sql.CurrentProcess
@@ -78,7 +84,10 @@ func (v *verifier) verifyRange(ctx context.Context, store sql.Store, r sql.Range
 	if err != nil {
 		return err
 	}
-	v.current, v.system, v.open = map[uuid.UUID]sql.CurrentProcess{}, current.System, nil
+	v.current, v.open = map[uuid.UUID]sql.CurrentProcess{}, nil
+	if r.After == uuid.Nil {
+		v.system = current.System // its id is the lowest, so it is in the first range
+	}
 	for _, p := range current.Processes {
 		v.current[p.ID] = p
 	}
@@ -146,6 +155,7 @@ func (v *verifier) closeTree(tree *told) {
 	if tree == nil {
 		return
 	}
+	v.sawSystem = v.sawSystem || tree.root == audit.System
 	sound := true
 	for id, p := range tree.processes {
 		row, stored := v.current[id]
@@ -162,8 +172,8 @@ func (v *verifier) closeTree(tree *told) {
 			fail("its history ends at event %d, and does not lead to the event %d that the process has: it was cut off or rewritten", p.Head.Seq, row.Head.Seq)
 		case row.State != p.State:
 			fail("its state is %s, and its history says %s", row.State, p.State)
-		case row.Requester != p.Requester || row.Subject != p.Subject:
-			fail("its requester, key or definition is not the one in its history")
+		case row.Requester != p.Requester || row.Subject != p.Subject || (row.ParentID == uuid.Nil) != (id == tree.root):
+			fail("its requester, key, parent or definition is not the one in its history")
 		case !row.CreatedAt.Equal(p.created.Time) || !row.ChangedAt.Equal(p.ChangedAt):
 			fail("its times are not those in its history")
 		}
@@ -174,13 +184,25 @@ func (v *verifier) closeTree(tree *told) {
 	}
 }
 
+// leadsTo checks that a tree from a snapshot would go on where its history ends.
+func (told *told) leadsTo(t *tree) error {
+	same := t.version == told.version
+	for id, p := range told.processes {
+		same = same && (p.State.Closed() || t.heads[ids.Number(id)] == p.Head)
+	}
+	if !same {
+		return fmt.Errorf("%w: its snapshot does not lead to the end of its history", process.ErrDamaged)
+	}
+	return nil
+}
+
 // verifyOpen holds the state from which the engine would go on against the events.
 func (v *verifier) verifyOpen(ctx context.Context, store sql.Store, told *told, snapshot bool, waits map[uuid.UUID]bool) error {
 	live, err := told.restorer.Tree(told.root, v.node.library(ctx, store))
 	if snapshot && err == nil {
 		var t *tree
 		if t, err = v.node.load(ctx, store, told.root); err == nil {
-			live = t.Tree
+			live, err = t.Tree, told.leadsTo(t)
 		}
 	}
 	if err = errors.Join(err, told.damage); errors.Is(err, process.ErrDamaged) {
@@ -210,6 +232,8 @@ func (v *verifier) verifyOpen(ctx context.Context, store sql.Store, told *told, 
 			v.Add(x.Process().ID(), "%s is %s, which its history does not say", x, x.State)
 		case x.IsProcess() && !maps.Equal(x.Context(), owner.Context):
 			v.Add(id, "its data is not that in its history")
+		case x.IsProcess() && (x.Requester != owner.Requester || x.Definition().ID != owner.Subject.Definition || x.Definition().Version != owner.Subject.Version):
+			v.Add(id, "it would go on with another requester or definition than that in its history")
 		default:
 			continue
 		}
