@@ -110,6 +110,7 @@ func TestVerifyNamesTheProcessThatWasTamperedWith(t *testing.T) {
 		"patch":              {"open", `UPDATE wfmc.history SET patch = replace(patch, '"check"', '"sign"') WHERE @`},
 		"patch's requester":  {"open", `UPDATE wfmc.history SET patch = replace(patch, '"erp"', '"crm"') WHERE @`},
 		"patch's definition": {"open", `UPDATE wfmc.history SET patch = replace(patch, '"def":1', '"def":99') WHERE @`},
+		"patch's inputs":     {"offered", `UPDATE wfmc.history SET patch = replace(patch, '"n":7', '"n":8') WHERE @`},
 		"wait removed":       {"looped", `DELETE FROM wfmc.wait WHERE @`},
 		"snapshot's data":    {"looped", `UPDATE wfmc.snapshot SET state = replace(state, 'looped', 'forged') WHERE @`},
 		"snapshot's place":   {"looped", `UPDATE wfmc.snapshot SET version = 9999 WHERE @`},
@@ -125,6 +126,8 @@ func TestVerifyNamesTheProcessThatWasTamperedWith(t *testing.T) {
 				id = w.signed("k", "paid")
 			case "open":
 				id = w.start("p", nil)
+			case "offered":
+				id = w.start("long", vars{"n": 7})
 			case "looped":
 				id = w.looped()
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/internal/ids"
 	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/sql"
@@ -77,6 +78,21 @@ type toldProcess struct {
 	created audit.Event
 	// passed says that the chain has had the head that the process's row has.
 	passed bool
+	// shown has each activity's recorded inputs and locals, in an open tree.
+	shown map[uuid.UUID][]data.Values
+}
+
+// shownSize is the size up to which the kernel records an input in history.
+const shownSize = 1024
+
+// showed reports whether history has the inputs that x would be given.
+func (p *toldProcess) showed(x *process.Execution) bool {
+	for name, v := range x.Inputs {
+		if len(v.String()) <= shownSize && !slices.ContainsFunc(p.shown[x.ID()], func(shown data.Values) bool { return shown[name] == v }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (v *verifier) verifyRange(ctx context.Context, store sql.Store, r sql.Range) error {
@@ -141,6 +157,12 @@ func (v *verifier) follow(tree *told, row *sql.HistoryRow) {
 		}
 		if tree.restorer != nil || events[i].ActivityID == uuid.Nil {
 			p.Apply(&events[i])
+		}
+		if e := &events[i]; tree.restorer != nil && e.Type == audit.ActivityContextChanged {
+			if p.shown == nil {
+				p.shown = map[uuid.UUID][]data.Values{}
+			}
+			p.shown[e.ActivityID] = append(p.shown[e.ActivityID], e.NewData)
 		}
 	}
 	p.passed = p.passed || p.Head == v.current[row.ProcessID].Head
@@ -230,6 +252,8 @@ func (v *verifier) verifyOpen(ctx context.Context, store sql.Store, told *told, 
 			continue
 		case said.State != x.State || said.Activity != x.Activity || owner == nil:
 			v.Add(x.Process().ID(), "%s is %s, which its history does not say", x, x.State)
+		case !owner.showed(x):
+			v.Add(x.Process().ID(), "the inputs of %s are not those in its history", x)
 		case x.IsProcess() && !maps.Equal(x.Context(), owner.Context):
 			v.Add(id, "its data is not that in its history")
 		case x.IsProcess() && (x.Requester != owner.Requester || x.Definition().ID != owner.Subject.Definition || x.Definition().Version != owner.Subject.Version):
