@@ -66,9 +66,15 @@ func measureBulk(ctx context.Context, p plan, s setup) (_ []figure, err error) {
 	}, err
 }
 
-// park starts processes of the definition "parked", which wait for a person.
+// deployParked deploys the definition "parked", which waits for a person.
+func (o *ours) deployParked(ctx context.Context) error {
+	_, err := o.engine.Deploy(ctx, "parked.xpdl", bytes.ReplaceAll(xpdlOf(wait), []byte("bench"), []byte("parked")))
+	return err
+}
+
+// park starts processes of "parked".
 func (o *ours) park(ctx context.Context, n int) error {
-	if _, err := o.engine.Deploy(ctx, "parked.xpdl", bytes.ReplaceAll(xpdlOf(wait), []byte("bench"), []byte("parked"))); err != nil {
+	if err := o.deployParked(ctx); err != nil {
 		return err
 	}
 	var starts errgroup.Group

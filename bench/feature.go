@@ -12,7 +12,8 @@ import (
 
 // features are one-off measurements of wfmc alone, by the name that -feature takes.
 var features = map[string]func(context.Context, plan, setup) ([]figure, error){
-	"bulk": measureBulk,
+	"audit": measureAudit,
+	"bulk":  measureBulk,
 }
 
 // figure is one labelled result of a feature's measurement.

@@ -3,6 +3,7 @@
 //
 //	go -C bench run . -workload seq10 -callers 512 -engines wfmc,dbos -seconds 5
 //	go -C bench run . -feature bulk
+//	go -C bench run . -feature audit -events 10000000
 //
 // Only ratios from one run on an otherwise idle machine mean anything.
 package main
@@ -31,6 +32,7 @@ type plan struct {
 	engines    []string
 	feature    string
 	callers    int
+	events     int
 	duration   time.Duration
 	json       bool
 	cpuProfile string
@@ -59,6 +61,7 @@ func parseFlags() (plan, error) {
 	named := slices.Sorted(maps.Keys(features))
 	flag.StringVar(&p.feature, "feature", "", fmt.Sprintf("measure one of %v in place of the workloads", named))
 	flag.IntVar(&p.callers, "callers", 512, "callers, each starting a process when its last one has ended")
+	flag.IntVar(&p.events, "events", 10_000_000, "about how many events -feature audit stores")
 	flag.BoolVar(&p.json, "json", false, "print a line of JSON per result")
 	flag.StringVar(&p.cpuProfile, "cpuprofile", "", "write the CPU profile of the first measurement to `file`")
 	flag.Parse()
@@ -72,8 +75,8 @@ func parseFlags() (plan, error) {
 	switch {
 	case flag.NArg() > 0:
 		return p, fmt.Errorf("unexpected argument %q", flag.Arg(0))
-	case p.callers < 1 || p.duration <= 0:
-		return p, errors.New("-callers and -seconds must be above zero")
+	case p.callers < 1 || p.events < 1 || p.duration <= 0:
+		return p, errors.New("-callers, -events and -seconds must be above zero")
 	case p.feature != "" && features[p.feature] == nil:
 		return p, fmt.Errorf("unknown feature %q; choose from %v", p.feature, named)
 	case !slices.Contains(workloads, p.workloads[0]):
