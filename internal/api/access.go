@@ -63,6 +63,10 @@ func (s *server) admit(x *exchange, allowed roles) (err error) {
 	if slices.Contains(allowed, stranger) {
 		return nil
 	}
+	if s.operator != "" {
+		x.token = wfmc.Token{Name: s.operator, Role: admin}
+		return checkURL(x.request.URL)
+	}
 	scheme, secret, _ := strings.Cut(x.request.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, bearer) {
 		return wfmc.ErrUnauthenticated.Errorf("send a token in the header Authorization: Bearer TOKEN")

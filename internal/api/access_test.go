@@ -40,6 +40,16 @@ var allowed = map[string]string{
 	"POST /v1/processes/{id}/terminate":               "",
 	"POST /v1/processes/{id}/context":                 "",
 	"POST /v1/processes/{id}/requester":               "",
+	"POST /v1/processes/{id}/erase":                   "",
+	"POST /v1/processes/{id}/hold":                    "",
+	"POST /v1/processes/{id}/unhold":                  "",
+	"GET /v1/audit/events":                            "auditor",
+	"GET /v1/audit/feed":                              "auditor",
+	"GET /v1/audit/export":                            "auditor",
+	"GET /v1/audit/checkpoint":                        "auditor",
+	"GET /v1/audit/holds":                             "auditor",
+	"POST /v1/audit/verify":                           "auditor",
+	"POST /v1/audit/purge":                            "",
 	"POST /v1/bulk":                                   "",
 	"GET /v1/activities/{id}":                         "requester user auditor",
 	"POST /v1/activities/{id}/complete":               "worker user",
@@ -138,6 +148,7 @@ func TestAnothersProcessDoesNotExist(t *testing.T) {
 		}
 	}
 	s.do("rival", "GET /v1/processes/"+process+"?wait=1m", "").is(404)
+	s.do("rival", "GET /v1/processes/"+process+"?at=1", "").is(404)
 	s.do("rival", "GET /v1/processes?root="+process, "").is(200, `"items":[]`)
 	s.do("rival", "GET /v1/processes/count", "").is(200, `"count":0`)
 	s.do("rival", "GET /v1/processes?requester=erp", "").is(403)

@@ -43,10 +43,23 @@ type server struct {
 	metrics *Metrics
 	mux     *http.ServeMux
 	api     huma.API
+	// operator is set by [Direct] alone.
+	operator string
 }
 
 // New returns the handler for /v1, /healthz and /metrics.
-func New(engine *wfmc.Engine, options Options) http.Handler {
+func New(engine *wfmc.Engine, options Options) http.Handler { return newServer(engine, options) }
+
+// Direct returns a handler for a program that holds the database itself. It asks
+// for no token, acts as an admin of the given name, and answers with the
+// database's own errors. It must never be put on a network.
+func Direct(engine *wfmc.Engine, actor string) http.Handler {
+	s := newServer(engine, Options{Logger: slog.New(slog.DiscardHandler)})
+	s.operator = actor
+	return s
+}
+
+func newServer(engine *wfmc.Engine, options Options) *server {
 	s := &server{
 		engine: engine, auth: Authenticator{Engine: engine, AdminToken: options.AdminToken},
 		logger: cmp.Or(options.Logger, slog.Default()), metrics: options.Metrics, mux: http.NewServeMux(),
@@ -81,6 +94,7 @@ func New(engine *wfmc.Engine, options Options) http.Handler {
 	s.workRoutes()
 	s.messageRoutes()
 	s.tokenRoutes()
+	s.auditRoutes()
 	s.mux.HandleFunc("/", s.noRoute)
 	// No reply has the shape of huma's own errors.
 	delete(schemas.Map(), "ErrorModel")
@@ -124,7 +138,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetReadDeadline(began.Add(transferTime))
 	}
 	defer func() {
-		if cause := recover(); cause != nil && r.Context().Err() == nil {
+		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
+			defer panic(cause)
+		} else if cause != nil && r.Context().Err() == nil {
 			s.refuse(x, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 		// The pattern stands for the URL, in which a client may have put a secret.

@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
+	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/wfmc"
 )
@@ -70,13 +71,16 @@ func (x *exchange) decode(into any) error {
 
 var (
 	typeWords = map[reflect.Type]string{
-		reflect.TypeFor[duration]():  durationWords,
-		reflect.TypeFor[time.Time](): `a time such as "2030-01-31T09:00:00Z"`,
-		reflect.TypeFor[uuid.UUID](): "a UUID",
+		reflect.TypeFor[duration]():   durationWords,
+		reflect.TypeFor[time.Time]():  `a time such as "2030-01-31T09:00:00Z"`,
+		reflect.TypeFor[uuid.UUID]():  "a UUID",
+		reflect.TypeFor[moment]():     `a time such as "2030-01-31T09:00:00Z", "2030-01-31" or "7d"`,
+		reflect.TypeFor[audit.Hash](): "a SHA-256 hash in hexadecimal",
 	}
 	kindWords = map[reflect.Kind]string{
 		reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object",
 		reflect.Uint16: "a whole number from 0 to 65535", reflect.Int32: "a whole number below 2147483648",
+		reflect.Int: "a whole number", reflect.Int64: "a whole number",
 	}
 )
 

@@ -87,6 +87,9 @@ func (s *server) problem(x *exchange, err error) *problemDetails {
 	case http.StatusServiceUnavailable:
 		x.Header().Set("Retry-After", "1")
 	}
+	if p.Status >= http.StatusInternalServerError && s.operator != "" {
+		p.Detail = err.Error()
+	}
 	if p.Status >= http.StatusInternalServerError && x.request.Context().Err() == nil {
 		s.logger.Error("a request failed", "route", x.request.Pattern, "actor", x.token.Name, "error", loggable(err))
 	}

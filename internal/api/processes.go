@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -29,13 +28,13 @@ type Selection struct {
 	Definition string    `query:"definition" json:"definition,omitempty"`
 	Requester  string    `query:"requester" json:"requester,omitempty"`
 	Key        string    `query:"key" json:"key,omitempty"`
-	Since      time.Time `query:"since" json:"since,omitzero"`
-	Before     time.Time `query:"before" json:"before,omitzero"`
+	Since      moment    `query:"since" json:"since,omitzero" doc:"A date, with or without time and zone (UTC by default), or an age such as 7d"`
+	Before     moment    `query:"before" json:"before,omitzero"`
 	Root       uuid.UUID `query:"root" json:"root,omitzero" doc:"One root process and its synchronous sub-processes"`
 }
 
 func (f Selection) filter() wfmc.Filter {
-	return wfmc.Filter{State: f.State, Definition: f.Definition, Requester: f.Requester, Key: f.Key, Since: f.Since, Before: f.Before, Root: f.Root}
+	return wfmc.Filter{State: f.State, Definition: f.Definition, Requester: f.Requester, Key: f.Key, Since: f.Since.value, Before: f.Before.value, Root: f.Root}
 }
 
 type searchParams struct {
@@ -46,6 +45,7 @@ type searchParams struct {
 type processParams struct {
 	ByID
 	Waits
+	At int64 `query:"at" minimum:"1" doc:"As it was just after the event with this seq"`
 }
 
 type eventsParams struct {
@@ -165,6 +165,9 @@ func (s *server) await(c call, id uuid.UUID, wait duration) (wfmc.Process, error
 }
 
 func (s *server) getProcess(c call, p *processParams) (out wfmc.Process, err error) {
+	if p.At > 0 && p.Wait.value > 0 {
+		return out, wfmc.ErrInvalidData.Errorf("give at or wait, not both")
+	}
 	if p.Wait.value > 0 {
 		if err := s.findProcess(c, p.ID); err != nil {
 			return out, err
@@ -178,6 +181,9 @@ func (s *server) getProcess(c call, p *processParams) (out wfmc.Process, err err
 	}
 	if err := s.owns(c, p.ID); err != nil {
 		return out, err
+	}
+	if p.At > 0 {
+		return s.processAt(c, p.ID, p.At)
 	}
 	return s.engine.Process(c, p.ID)
 }

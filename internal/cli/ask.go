@@ -100,6 +100,19 @@ func (t *terminal) askChoice(ctx context.Context, choices []*definition.Transiti
 	})
 }
 
+// confirm returns nil if the person agrees to a deed that cannot be undone.
+func (t *terminal) confirm(ctx context.Context, deed string) error {
+	agreed := false
+	err := t.ask(ctx, "Really "+deed+"? This cannot be undone [y/N]", func(text string) error {
+		agreed = strings.EqualFold(text, "y") || strings.EqualFold(text, "yes")
+		return nil
+	})
+	if err != nil || !agreed {
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
 // ask repeats a prompt until take accepts the line.
 func (t *terminal) ask(ctx context.Context, prompt string, take func(text string) error) error {
 	for {

@@ -90,3 +90,24 @@ func TestBulkAbortAsks(t *testing.T) {
 		s.want(0, c.state, "show", id)
 	}
 }
+
+func TestEraseAndPurgeAsk(t *testing.T) {
+	t.Parallel()
+	s := serveOrders(t)
+	id := s.ended("k")
+	for _, c := range []struct {
+		command, typed string
+		status         int
+		shown          string
+	}{
+		{"erase " + id, "\n", 0, "private-k"}, {"erase " + id, "y\n", 0, "erased"},
+		{"purge --older-than 0s", "n\n", 0, id}, {"purge --older-than 0s", "yes\n", 1, "NotFound"},
+	} {
+		var said strings.Builder
+		cli.Main(t.Context(), append(strings.Fields("audit "+c.command), s.flags...), typing(t, c.typed), &said, &said)
+		if !strings.Contains(said.String(), "Really") {
+			t.Errorf("it said %s", &said)
+		}
+		s.want(c.status, c.shown, "show", id)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/internal/api"
 	"github.com/wfmc-go/engine/wfmc"
 )
 
@@ -31,6 +32,8 @@ type call struct {
 	flags func(*request, *pflag.FlagSet)
 	run   func(context.Context, *request) error
 	calls []call
+	// serverless says that run needs no server, and finds its own way.
+	serverless bool
 }
 
 // request is one use of a call.
@@ -48,6 +51,9 @@ type request struct {
 	set                                  []string
 	values                               data.Values
 	dialect                              dialect
+	newest                               bool
+	output                               string
+	zone                                 *time.Location
 }
 
 // param is a flag that sets a field of the request.
@@ -58,16 +64,20 @@ type param struct {
 	// parse is given the field's value so far. By default the field is the text.
 	parse  func(text string, old any) (any, error)
 	offers source
+	// files leaves completion to the shell.
+	files bool
 }
 
 var reason = param{flag: "reason", usage: "why, as `text` for the history"}
 
+func asFilterTime(text string, _ any) (any, error) { return filterTime(text, time.Local) }
+
+// asTime is for a time that may well lie ahead, so a span needs its sign.
 func asTime(text string, _ any) (any, error) {
-	if d, err := time.ParseDuration(text); err == nil && strings.ContainsAny(text[:1], "+-") {
-		return time.Now().Add(d).UTC().Format(time.RFC3339Nano), nil
+	if _, err := api.ParseSpan(text); err == nil {
+		return nil, fmt.Errorf("write +%s to count from now", text)
 	}
-	t, err := data.ParseTime(text, time.Local)
-	return t.UTC().Format(time.RFC3339Nano), err
+	return filterTime(text, time.Local)
 }
 
 func asNumber(text string, _ any) (any, error) {
@@ -104,7 +114,9 @@ func (p param) declare(r *request, cmd *cobra.Command) {
 		}
 		return err
 	})
-	_ = cmd.RegisterFlagCompletionFunc(p.flag, p.offers.complete(r)) // the flag is there
+	if !p.files {
+		_ = cmd.RegisterFlagCompletionFunc(p.flag, p.offers.complete(r)) // the flag is there
+	}
 }
 
 func (a *app) commands(calls []call) (commands []*cobra.Command) {
@@ -121,7 +133,7 @@ func (a *app) commands(calls []call) (commands []*cobra.Command) {
 			continue
 		}
 		r := &request{app: a, body: fields{}, values: data.Values{}}
-		cmd.Flags().StringVar(&r.url, "url", "", "the server's `URL` (default: $WFMC_URL, else the one that serve recorded)")
+		cmd.Flags().StringVar(&r.url, "url", "", "the server's `URL` (default: $WFMC_URL, else "+either(c.serverless, "none is used)", "the one that serve recorded)"))
 		cmd.Flags().BoolVar(&r.json, "json", false, "print JSON")
 		for _, p := range c.params {
 			p.declare(r, cmd)
@@ -132,14 +144,16 @@ func (a *app) commands(calls []call) (commands []*cobra.Command) {
 		if !strings.Contains(c.use, "FILE") {
 			cmd.ValidArgsFunction = c.offers.complete(r)
 		}
-		cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-			if r.args = args; !r.direct {
-				if r.client, err = a.connect(r.url); err != nil {
-					return err
-				}
-				defer r.http.CloseIdleConnections()
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if r.args = args; r.direct || c.serverless {
+				return c.run(cmd.Context(), r)
 			}
-			return c.run(cmd.Context(), r)
+			err := r.onServer(cmd.Context(), c.run)
+			// The past is the auditors', who need no server.
+			if errors.Is(err, errNoServer) && r.body["at"] != nil {
+				return r.onDatabase(cmd.Context(), c.run)
+			}
+			return err
 		}
 	}
 	return commands
@@ -169,6 +183,7 @@ var (
 	openProcess = source{path: "/v1/processes?state=open", field: "id"}
 	definitions = source{path: "/v1/definitions", field: "id"}
 	requesters  = source{path: "/v1/requesters", field: "name"}
+	states      = source{words: []string{"open", "closed", "not_started", "running", "suspended", "completed", "terminated", "aborted"}}
 )
 
 func (s source) complete(r *request) cobra.CompletionFunc {
@@ -195,6 +210,13 @@ func (r *request) path(pattern string) string {
 		return pattern
 	}
 	return at(pattern, r.args[0])
+}
+
+// take removes a param that is not for the server as it stands.
+func (r *request) take(field string) string {
+	text, _ := r.body[field].(string)
+	delete(r.body, field)
+	return text
 }
 
 func (r *request) query() url.Values {

@@ -56,6 +56,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	addGroup(root, "Try a definition:", a.checkCommand(), a.drawCommand(), a.simulateCommand(), a.runCommand(), a.demoCommand())
 	addGroup(root, "Run a server:", a.serveCommand(), a.migrateCommand(), a.versionCommand())
 	addGroup(root, "Use a server:", a.commands(slices.Concat(processCalls(), controlCalls(), adminCalls()))...)
+	addGroup(root, "Audit, with or without a server:", a.commands(auditCalls())...)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -166,16 +165,7 @@ func (c control) confirm(ctx context.Context, r *request, selection fields) erro
 	if err != nil || total == 0 {
 		return err
 	}
-	question := fmt.Sprintf("Really %s %s? This cannot be undone [y/N]", c.action, count(total, "process", "processes"))
-	agreed := false
-	err = terminal.ask(ctx, question, func(text string) error {
-		agreed = strings.EqualFold(text, "y") || strings.EqualFold(text, "yes")
-		return nil
-	})
-	if err != nil || !agreed {
-		return errors.New("nothing was changed")
-	}
-	return nil
+	return terminal.confirm(ctx, fmt.Sprintf("%s %s", c.action, count(total, "process", "processes")))
 }
 
 // tally prints outcomes as they come, and the progress once a second.

@@ -24,8 +24,11 @@ func (d *database) addFlags(flags *pflag.FlagSet) {
 
 // withEngine runs f on an engine, and closes that even after ctx has ended.
 func (a *app) withEngine(ctx context.Context, schema string, f func(*wfmc.Engine) error) error {
-	logger := slog.New(slog.NewTextHandler(a.stderr.w, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return a.database.with(ctx, wfmc.Config{Schema: schema, Logger: logger}, 5*time.Second, f)
+	return a.database.with(ctx, wfmc.Config{Schema: schema, Logger: a.warnings()}, 5*time.Second, f)
+}
+
+func (a *app) warnings() *slog.Logger {
+	return slog.New(slog.NewTextHandler(a.stderr.w, &slog.HandlerOptions{Level: slog.LevelWarn}))
 }
 
 // with gives the steps in flight until grace has passed to finish.

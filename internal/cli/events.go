@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -63,7 +64,13 @@ func describe(e *audit.Event) string {
 	case audit.BranchEnded:
 		text = "no condition is true, so the branch ends"
 	default:
-		text = string(e.Type)
+		if text = string(e.Type); e.ProcessID == audit.System {
+			text = strings.Join(slices.DeleteFunc([]string{text, either(e.Origin == uuid.Nil, "", e.Origin.String()), pairs(e.NewData)},
+				func(part string) bool { return part == "" }), " ")
+		}
+	}
+	if e.Erased != (audit.Hash{}) {
+		text = strings.TrimRight(text, ": ") + " (details erased)"
 	}
 	if e.Reason != "" {
 		text += fmt.Sprintf(", because %q", e.Reason)

@@ -211,6 +211,8 @@ func (d *database) serverAt(address *url.URL) (localServer, bool) {
 	return localServer{}, false
 }
 
+var errNoServer = errors.New("no server is running for this data folder, database and schema\nStart one with wfmc serve, or set WFMC_URL and WFMC_TOKEN")
+
 // server returns the running server that the settings mean. It never guesses
 // between two engines, since the command may be an abort.
 func (d *database) server() (localServer, error) {
@@ -224,7 +226,7 @@ func (d *database) server() (localServer, error) {
 		}
 	}
 	if len(fitting) == 0 {
-		return localServer{}, errors.New("no server is running for this data folder, database and schema\nStart one with wfmc serve, or set WFMC_URL and WFMC_TOKEN")
+		return localServer{}, errNoServer
 	}
 	if slices.ContainsFunc(fitting, func(s localServer) bool { return s.Store != fitting[0].Store }) {
 		var list strings.Builder

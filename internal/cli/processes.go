@@ -28,13 +28,12 @@ import (
 const defaultRequester = "cli"
 
 var filter = []param{
-	{flag: "state", usage: "only those in this `state`, such as open, suspended or completed",
-		offers: source{words: []string{"open", "closed", "not_started", "running", "suspended", "completed", "terminated", "aborted"}}},
+	{flag: "state", usage: "only those in this `state`, such as open, suspended or completed", offers: states},
 	{flag: "definition", usage: "only those of the definition with this `ID`", offers: definitions},
 	{flag: "requester", usage: "only those of the requester with this `name`", offers: requesters},
 	{flag: "key", usage: "only those started with this `key`"},
-	{flag: "since", usage: "only those created from this `time` on, such as 2030-01-31 or -2h", parse: asTime},
-	{flag: "before", usage: "only those created before this `time`", parse: asTime},
+	{flag: "since", usage: "only those created from this `time` on, such as 2030-01-31 or 7d", parse: asFilterTime},
+	{flag: "before", usage: "only those created before this `time`", parse: asFilterTime},
 }
 
 func processCalls() []call {
@@ -67,7 +66,8 @@ func processCalls() []call {
 		}),
 	}, {
 		use: "show ID", short: "Show a process, and why it is waiting", offers: anyProcess,
-		example: "wfmc show $ID",
+		example: "wfmc show $ID\nwfmc show $ID --at 3",
+		params:  []param{{flag: "at", usage: "as it was just after the event with this `SEQ`; needs no server", parse: asNumber}},
 		run:     func(ctx context.Context, r *request) error { return r.show(ctx, r.args[0]) },
 	}, {
 		use: "history ID", short: "List all that has happened in a process", offers: anyProcess,
@@ -227,26 +227,33 @@ func (r *request) await(ctx context.Context, p wfmc.Process) error {
 func (r *request) show(ctx context.Context, id string) error {
 	var p wfmc.Process
 	var waiting wfmc.List[wfmc.Waiting]
-	if err := r.get(ctx, at("/v1/processes/{}", id), &p); err != nil {
-		return err
+	var err error
+	path := at("/v1/processes/{}", id)
+	seq, past := r.body["at"].(int)
+	if past {
+		err = r.get(ctx, path+"?at="+strconv.Itoa(seq), &p)
+	} else if err = r.get(ctx, path, &p); err == nil {
+		err = r.get(ctx, path+"/waiting", &waiting)
 	}
-	if err := r.get(ctx, at("/v1/processes/{}/waiting", id), &waiting); err != nil {
+	if err != nil {
 		return err
 	}
 	if r.json {
 		return r.stdout.json(struct {
 			wfmc.Process
-			Waiting []wfmc.Waiting `json:"waiting"`
+			Waiting []wfmc.Waiting `json:"waiting,omitzero"`
 		}{p, waiting.Items})
 	}
 	r.stdout.facts([][]string{
 		{"Process", p.ID.String()},
+		{"As of", either(past, "event "+strconv.Itoa(seq), "")},
 		{"Definition", fmt.Sprintf("%s, version %d", p.Definition, p.Version)},
 		{"State", fmt.Sprintf("%s since %s", p.State, when(p.ChangedAt))},
 		{"Requester", p.Requester},
 		{"Key", p.Key},
 		{"Parent", either(p.ParentID == uuid.Nil, "", p.ParentID.String())},
 		{"Created", when(p.CreatedAt)},
+		{"Data", either(p.Erased, "erased", "")},
 	})
 	r.stdout.section("Data", valueRows(p.Context))
 	r.stdout.section("Result", valueRows(p.Result))
@@ -258,6 +265,12 @@ func (r *request) show(ctx context.Context, id string) error {
 		}
 	}
 	r.stdout.section("Waiting", rows)
+	if past {
+		for _, a := range p.Activities {
+			rows = append(rows, []string{a.ID.String(), a.Activity, a.State.Short()})
+		}
+		r.stdout.section("Activities", rows)
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,7 +34,7 @@ const (
 type serveFlags struct {
 	listen, cert, key, format string
 	level                     slog.Level
-	lease                     time.Duration
+	lease, retain             time.Duration
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -55,6 +57,12 @@ and kept in the data folder, where the other commands find it.`,
 	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.format, "log-format", "text", "the log's `format`: text or json")
 	flags.DurationVar(&f.lease, "lease", 0, "how long this node may be silent before others take over its work (default 10s)")
+	flags.Func("retain", "every hour, purge the processes that closed more than this `age` ago, such as 90d (default: keep all)", func(text string) (err error) {
+		if f.retain, err = api.ParseAge(text); err == nil && f.retain == 0 {
+			err = errors.New("to keep everything, leave the flag out")
+		}
+		return err
+	})
 	return cmd
 }
 
@@ -113,6 +121,13 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		}
 		server.Handler = api.New(engine, api.Options{AdminToken: adminToken, Logger: log, Metrics: metrics, Version: version()})
 		log.Info("listening", "url", self.URL, "address", listener.Addr().String(), "admin_token_file", self.TokenFile)
+		if f.retain > 0 {
+			var purger sync.WaitGroup
+			purging, stop := context.WithCancel(ctx)
+			purger.Go(func() { retain(purging, engine, f.retain, log) })
+			defer purger.Wait()
+			defer stop()
+		}
 		return serveUntil(ctx, server, listener, func() {
 			withdraw()
 			log.Info("shutting down")
