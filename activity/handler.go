@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -65,6 +66,9 @@ type Failure struct {
 
 	// Permanent says that trying again is of no use.
 	Permanent bool `json:"permanent,omitempty"`
+
+	// RetryAfter makes the wait before the next attempt at least that long, up to a day.
+	RetryAfter time.Duration `json:"-"`
 }
 
 func (f *Failure) Error() string {

@@ -38,6 +38,8 @@ const (
 
 	// LoopStateChanged is about a whole loop; each pass is an activity.
 	LoopStateChanged Type = "loopStateChanged"
+	// OperatorStateChanged is about what a reader added for an operator, such as WHEN.
+	OperatorStateChanged Type = "operatorStateChanged"
 	// Triggered says that a timer fired or a message or signal came.
 	Triggered Type = "triggered"
 	// Overdue says that a process or an activity has passed its limit.
@@ -72,7 +74,7 @@ var Types = []Type{
 	IncidentOpened, IncidentClosed, BranchEnded,
 	LoopStateChanged, Triggered, Overdue, TimerMoved,
 	ProcessErased, ProcessesPurged, HoldChanged, DefinitionDeployed, ManagerStateChanged,
-	RequesterChanged, TokenCreated, TokenRevoked, BulkActionGiven,
+	RequesterChanged, TokenCreated, TokenRevoked, BulkActionGiven, OperatorStateChanged,
 }
 
 // Engine is the actor of what follows from a definition and not from a command.

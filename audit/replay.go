@@ -56,7 +56,7 @@ func (r *Replay) Apply(e *Event) {
 		a.State, a.ChangedAt = e.NewState, e.Time
 	case ActivityAssignmentChanged:
 		r.activity(e).Assignee = e.NewResource
-	case LoopStateChanged:
+	case LoopStateChanged, OperatorStateChanged:
 		r.loop(e)
 	case ActivityResultChanged:
 		a := r.activity(e)
@@ -68,8 +68,8 @@ func (r *Replay) Apply(e *Event) {
 	}
 }
 
-// loop keeps a whole loop's state. Its passes are the activities, and it is
-// listed beside them only once something happens to it, such as an incident.
+// loop keeps the state of a whole loop or an operator. It is listed among the
+// activities only once something happens to it, such as an incident.
 func (r *Replay) loop(e *Event) {
 	if i, listed := r.index[e.ActivityID]; listed {
 		r.Activities[i].State, r.Activities[i].ChangedAt = e.NewState, e.Time

@@ -1,6 +1,10 @@
 package definition
 
-import "github.com/wfmc-go/engine/internal/expression"
+import (
+	"cmp"
+
+	"github.com/wfmc-go/engine/internal/expression"
+)
 
 // Activity is a node of the graph. A token passes its Join, then its Steps run,
 // then its Split decides where tokens go. With no steps it is a route.
@@ -10,6 +14,12 @@ type Activity struct {
 	Name        string `json:"name,omitempty"`
 	Description string `json:"description,omitempty"`
 	Line        int    `json:"line,omitempty"`
+
+	// Alias stands for the ID in history, where several activities share one name.
+	Alias string `json:"alias,omitempty"`
+	// Operator marks an activity that a reader added for an operator of its
+	// language. It is in history, but not among a process's activities.
+	Operator bool `json:"operator,omitempty"`
 
 	Join Join `json:"join,omitempty"`
 	// Quorum is how many inputs start a JoinSome, or how many tokens a JoinEach
@@ -43,6 +53,9 @@ type Activity struct {
 	// pass. That activity has no transitions.
 	Compensation string `json:"compensation,omitempty"`
 
+	// CompensateFailed has it undo an instance that failed, too.
+	CompensateFailed bool `json:"compensate_failed,omitempty"`
+
 	People People `json:"people,omitzero"`
 
 	// Symbol, Box and Lane say how the producer drew the activity.
@@ -57,6 +70,9 @@ type Activity struct {
 	Outgoing   []*Transition `json:"-"`
 	Remembered bool          `json:"-"`
 }
+
+// Shown returns the id by which history and users know the activity.
+func (a *Activity) Shown() string { return cmp.Or(a.Alias, a.ID) }
 
 // Join says which tokens start an activity.
 type Join string

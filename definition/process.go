@@ -33,6 +33,13 @@ type Process struct {
 	// OpenData lets callers and results set names that Fields does not list.
 	OpenData bool `json:"open_data,omitempty"`
 
+	// ReturnsAll makes all the data the result.
+	ReturnsAll bool `json:"returns_all,omitempty"`
+
+	// FailuresRaise turns a step that has failed for good into the exception
+	// "Failure", where a transition catches that.
+	FailuresRaise bool `json:"failures_raise,omitempty"`
+
 	Flow
 
 	// Blocks holds the flows that Block steps run, by id. One may serve several.

@@ -21,6 +21,9 @@ type Step struct {
 	// the mode and type, so that it may be deployed later than its caller.
 	Parameters []Parameter `json:"parameters,omitempty"`
 
+	// Once leaves retrying to the graph: the first failure is final.
+	Once bool `json:"once,omitempty"`
+
 	Triggers    []Trigger    `json:"triggers,omitempty"`
 	Assignments []Assignment `json:"assignments,omitempty"`
 	Targets     []string     `json:"targets,omitempty"`
@@ -57,7 +60,8 @@ const (
 	Send StepKind = "send"
 	// Assign makes Assignments in order.
 	Assign StepKind = "assign"
-	// Raise raises the exception Name.
+	// Raise raises the exception Name; or with a parameter, the one that a
+	// transition has Caught in it.
 	Raise StepKind = "raise"
 	// Withdraw terminates the other open activities of its flow, and drops their
 	// tokens: those in Targets, or with no targets all of them.

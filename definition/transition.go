@@ -21,6 +21,9 @@ type Transition struct {
 	// name catches any.
 	Exception string `json:"exception,omitempty"`
 
+	// Caught names a variable that gets the exception, as {"exception","message"}.
+	Caught string `json:"caught,omitempty"`
+
 	// Quantity is how many tokens go at once. Zero means one.
 	Quantity int `json:"quantity,omitempty"`
 

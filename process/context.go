@@ -88,6 +88,9 @@ func (x *Execution) Context() data.Values {
 // Result returns the values of the OUT and INOUT parameters of x's process.
 func (x *Execution) Result() data.Values {
 	result := data.Values{}
+	if x.definition.ReturnsAll {
+		maps.Copy(result, x.process.context)
+	}
 	for _, formal := range x.definition.Formals() {
 		if v, ok := x.process.context[formal.Name]; ok && formal.Mode.IsOut() {
 			result[formal.Name] = v

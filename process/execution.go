@@ -228,11 +228,23 @@ func (x *Execution) machine() *lifecycle.Machine {
 	return activity.Lifecycle
 }
 
+func (x *Execution) shown() string {
+	if x.activity == nil {
+		return ""
+	}
+	return x.activity.Shown()
+}
+
+// Listed reports whether x counts among its process's activities.
+func (x *Execution) Listed() bool {
+	return x.activity != nil && !x.activity.Operator && (x.Role == Whole || x.Role == Pass)
+}
+
 func (x *Execution) hidden() bool { return x.Role >= Token }
 
 func (x *Execution) String() string {
 	if x.IsProcess() {
 		return "process " + x.ID().String()
 	}
-	return fmt.Sprintf("activity %q (%s)", x.Activity, x.ID())
+	return fmt.Sprintf("activity %q (%s)", x.shown(), x.ID())
 }

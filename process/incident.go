@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/internal/fault"
 	"github.com/wfmc-go/engine/lifecycle"
@@ -36,6 +37,40 @@ func (t *Tree) closeIncident(x *Execution) {
 // raise gives an exception to the nearest activity, from x outwards, that has
 // a transition for it.
 func (t *Tree) raise(x *Execution, exception, message string) {
+	if !t.catch(x, exception, message) {
+		t.incident(x, fmt.Sprintf("nothing catches exception %q: %s", exception, message))
+	}
+}
+
+// FailureException is what a failed step raises in a process whose failures do.
+const FailureException = "Failure"
+
+// caught is an exception as a variable holds it.
+type caught struct {
+	Exception string `json:"exception"`
+	Message   string `json:"message"`
+	Activity  string `json:"activity"`
+}
+
+// raiseStep raises a step's exception, or again one that was caught.
+func (t *Tree) raiseStep(x *Execution, step *definition.Step) error {
+	if len(step.Parameters) == 0 {
+		t.raise(x, step.Name, fmt.Sprintf("raised by activity %q", x.Activity))
+		return nil
+	}
+	var c caught
+	v, err := step.Parameters[0].Actual.Eval(x)
+	if err == nil {
+		err = v.Decode(&c)
+	}
+	if err == nil {
+		t.raise(x, c.Exception, fmt.Sprintf("%s (at %q)", c.Message, c.Activity))
+	}
+	return err
+}
+
+// catch is raise, but reports false and does nothing if there is no such transition.
+func (t *Tree) catch(x *Execution, exception, message string) bool {
 	for catcher := x; catcher != nil; catcher = catcher.parent {
 		if catcher.IsProcess() || catcher.Role == Pass {
 			continue
@@ -47,15 +82,23 @@ func (t *Tree) raise(x *Execution, exception, message string) {
 		values, err := catcher.carried(taken)
 		if err != nil {
 			t.incident(x, fmt.Sprintf("exception %q cannot be routed: %v", exception, err))
-			return
+			return true
+		}
+		if variable := taken[0].Caught; variable != "" {
+			// All three are text that is fit to store.
+			v, _ := data.Of(caught{Exception: exception, Message: message, Activity: x.activity.Shown()})
+			values = with(values, variable, v)
+		}
+		if x.activity.CompensateFailed {
+			t.remember(x)
 		}
 		t.set(catcher, values)
 		closing := t.stop(catcher, lifecycle.Terminated)
 		closing.Exception = exception
 		t.leave(catcher, closing, taken)
-		return
+		return true
 	}
-	t.incident(x, fmt.Sprintf("nothing catches exception %q: %s", exception, message))
+	return false
 }
 
 // catching returns the one transition that takes an exception, or none.

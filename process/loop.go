@@ -144,7 +144,7 @@ func (x *Execution) passLocals() (locals data.Values) {
 }
 
 func (t *Tree) recordLocals(x *Execution) {
-	if shown := small(x.Locals); len(shown) > 0 {
+	if shown := small(x.Locals); len(shown) > 0 && !x.activity.Operator {
 		t.record(x, audit.ActivityContextChanged).NewData = shown
 	}
 }

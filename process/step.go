@@ -134,7 +134,7 @@ func (t *Tree) do(x *Execution, step *definition.Step) error {
 		t.set(x, values)
 		t.stepDone(x)
 	case definition.Raise:
-		t.raise(x, step.Name, fmt.Sprintf("raised by activity %q", x.Activity))
+		return t.raiseStep(x, step)
 	case definition.Withdraw:
 		t.withdraw(x, step.Targets)
 		t.stepDone(x)

@@ -149,6 +149,8 @@ func (t *Tree) move(x *Execution, to lifecycle.State) *audit.Event {
 		kind = audit.ProcessStateChanged
 	} else if x.Role == Loop {
 		kind = audit.LoopStateChanged
+	} else if x.activity.Operator {
+		kind = audit.OperatorStateChanged
 	}
 	if x.State != "" && !x.machine().Allows(x.State, to) {
 		t.broken = fmt.Errorf("%w: %s cannot go from %s to %s", ErrBug, x, x.State, to)
@@ -184,7 +186,7 @@ func (t *Tree) recordIn(p, x *Execution, kind audit.Type) *audit.Event {
 	if len(p.events) == 0 {
 		t.written, p.events = append(t.written, p), slices.Grow(p.events, 6)
 	}
-	p.events = append(p.events, audit.Event{Type: kind, Actor: t.env.By.Actor, Activity: x.Activity})
+	p.events = append(p.events, audit.Event{Type: kind, Actor: t.env.By.Actor, Activity: x.shown()})
 	e := &p.events[len(p.events)-1]
 	e.Reason = t.env.By.Reason
 	if !x.IsProcess() {

@@ -117,7 +117,7 @@ func (x *Execution) evaluate(parameters []definition.Parameter) (data.Values, er
 
 // Work describes the step that x waits for.
 func (x *Execution) Work() activity.Work {
-	work := activity.Work{ProcessID: x.process.ID(), ActivityID: x.ID(), Activity: x.Activity, Step: x.Step, Attempt: x.Attempt}
+	work := activity.Work{ProcessID: x.process.ID(), ActivityID: x.ID(), Activity: x.shown(), Step: x.Step, Attempt: x.Attempt}
 	work.Application = x.application()
 	switch kind := x.doing(); {
 	case kind == definition.Spawn || kind == definition.Send || x.atStep() && len(x.step().Parameters) > 0:
@@ -197,11 +197,11 @@ func (c Fail) apply(t *Tree) error {
 	failure := activity.Failure{
 		Message:   clip(c.Failure.Message, 16<<10),
 		Exception: clip(c.Failure.Exception, 256),
-		Permanent: c.Failure.Permanent || x.Retry.Exhausted(x.Failures),
+		Permanent: c.Failure.Permanent || x.step().Once || x.Retry.Exhausted(x.Failures),
 	}
 	e := t.record(x, audit.ActivityAttemptFailed)
 	e.Attempt, e.Exception, e.Message = x.Attempt, failure.Exception, failure.Message
-	t.receive(x, Outcome{Failure: &failure, Backoff: x.Retry.Backoff(x.Failures)})
+	t.receive(x, Outcome{Failure: &failure, Backoff: max(x.Retry.Backoff(x.Failures), min(c.Failure.RetryAfter, 24*time.Hour))})
 	return nil
 }
 
@@ -267,6 +267,7 @@ func (t *Tree) conclude(x *Execution, outcome Outcome) {
 		t.stepDone(x)
 	case failure.Exception != "":
 		t.raise(x, failure.Exception, failure.Message)
+	case failure.Permanent && x.definition.FailuresRaise && t.catch(x, FailureException, failure.Message):
 	case failure.Permanent:
 		t.incident(x, fmt.Sprintf("failed on attempt %d: %s", x.Failures, failure.Message))
 	default:

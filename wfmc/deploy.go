@@ -10,6 +10,7 @@ import (
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/definition/formats"
 	"github.com/wfmc-go/engine/definition/xpdl"
 	"github.com/wfmc-go/engine/process/dryrun"
 )
@@ -53,7 +54,7 @@ func (e *Engine) DeployFiles(ctx context.Context, files []definition.File, optio
 	if err != nil {
 		return d, unavailable(err)
 	}
-	packages := xpdl.Read(files, xpdl.Options{Dialect: options.Dialect, Library: library})
+	packages := formats.Read(files, xpdl.Options{Dialect: options.Dialect, Library: library})
 	dryrun.Check(packages)
 	if err := d.judge(packages); err != nil {
 		return d, err

@@ -30,7 +30,8 @@ type HandlerOptions struct {
 //
 // The application's IN parameters are decoded into In, and Out is encoded into
 // its OUT parameters, both as encoding/json does; use json.Number or a decimal
-// type for exact numbers. [activity.FromContext] gives the idempotency key. See
+// type for exact numbers. An Out that is no struct or map is a deciding node's
+// answer. [activity.FromContext] gives the idempotency key. See
 // [activity.Handler] for the rest of the contract. Options may be nil.
 func Handle[In, Out any](e *Engine, application string, f func(context.Context, In) (Out, error), options *HandlerOptions) {
 	isStruct := reflect.TypeFor[In]().Kind() == reflect.Struct
@@ -45,7 +46,7 @@ func Handle[In, Out any](e *Engine, application string, f func(context.Context, 
 		if err != nil {
 			return nil, err
 		}
-		values, err := data.ValuesOf(out)
+		values, err := data.ResultOf(out)
 		if err != nil {
 			return nil, activity.Permanent(fmt.Errorf("the handler's outputs: %w", err))
 		}

@@ -68,9 +68,9 @@ func (t *tree) process() Process {
 	}
 	p.Activities = []audit.Activity{}
 	for _, x := range t.Open() {
-		if x != root && x.Process() == root && (x.Role != process.Loop || x.Incident != "") {
+		if x != root && x.Process() == root && (x.Listed() || x.Incident != "") {
 			p.Activities = append(p.Activities, audit.Activity{
-				ID: x.ID(), Activity: x.Activity, State: x.State, Incident: x.Incident, CreatedAt: t.time, ChangedAt: t.time,
+				ID: x.ID(), Activity: x.Spec().Shown(), State: x.State, Incident: x.Incident, CreatedAt: t.time, ChangedAt: t.time,
 			})
 		}
 	}

@@ -248,9 +248,9 @@ func (v *verifier) verifyOpen(ctx context.Context, store sql.Store, told *told, 
 		switch {
 		case waits[id] != (x.Wait().Kind != ""):
 			v.Add(x.Process().ID(), "the queues disagree with the state of %s", x)
-		case x.Role != process.Whole && x.Role != process.Pass:
+		case !x.Listed() && !x.IsProcess():
 			continue
-		case said.State != x.State || said.Activity != x.Activity || owner == nil:
+		case said.State != x.State || x.Listed() && said.Activity != x.Spec().Shown() || owner == nil:
 			v.Add(x.Process().ID(), "%s is %s, which its history does not say", x, x.State)
 		case !owner.showed(x):
 			v.Add(x.Process().ID(), "the inputs of %s are not those in its history", x)

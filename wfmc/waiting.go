@@ -89,7 +89,7 @@ func (e *Engine) Waiting(ctx context.Context, id uuid.UUID) ([]Waiting, error) {
 		}
 		open := top.Subtree()
 		for _, x := range open {
-			if !x.IsProcess() {
+			if !x.IsProcess() && (!x.Spec().Operator || x.Incident != "" || x.Alarms() != nil) {
 				found = append(found, t.waitingOf(x))
 			}
 		}

@@ -53,8 +53,8 @@ func checkWebhookURL(address string) error {
 	if err != nil {
 		return ErrInvalidData.Errorf("the webhook URL: %w", outbound.Bare(err))
 	}
-	if u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return ErrInvalidData.Errorf("the webhook URL must begin with http:// or https:// and name a host")
+	if u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "nacos" || u.Hostname() == "" {
+		return ErrInvalidData.Errorf("the webhook URL must begin with http://, https:// or nacos:// and name a host")
 	}
 	return nil
 }

@@ -8,9 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/wfmc-go/engine/internal/xmltext"
 )
 
 // maxDepth bounds the nesting of elements, and of declared types.
@@ -30,20 +28,9 @@ type element struct {
 // and skips a DOCTYPE, so nothing is expanded or fetched. With an error it
 // returns the line at which it stopped.
 func parse(doc *document, content []byte) (root *element, line int, err error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	decoder, err := xmltext.NewDecoder(content)
 	if err != nil {
-		return nil, 1, fmt.Errorf("unreadable text: %w", err)
-	}
-	// XML takes a lone CR as a line end, but the decoder counts only LF.
-	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	decoder := xml.NewDecoder(bytes.NewReader(text))
-	decoder.CharsetReader = func(label string, in io.Reader) (io.Reader, error) {
-		// Only a byte order mark can come before the declaration. It has
-		// settled the encoding, as it must have if UTF-16 was read this far.
-		if content[0] >= 0x80 || strings.HasPrefix(strings.ToLower(label), "utf-16") {
-			return in, nil
-		}
-		return charset.NewReaderLabel(label, in)
+		return nil, 1, err
 	}
 	var open []*element
 	for {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/definition/formats"
 	"github.com/wfmc-go/engine/definition/xpdl"
 )
 
@@ -47,7 +48,7 @@ func (d dialect) read(paths []string) ([]definition.File, []*definition.Package)
 			{Severity: definition.Error, File: path, Line: 1, Message: "cannot read the file: " + err.Error()},
 		}}
 	}
-	read := xpdl.Read(files, xpdl.Options{Dialect: string(d)})
+	read := formats.Read(files, xpdl.Options{Dialect: string(d)})
 	for i := range packages {
 		if packages[i] == nil {
 			packages[i], read = read[0], read[1:]

@@ -48,10 +48,7 @@ func (f *planFlags) addResult(text string) error {
 	if err != nil {
 		return err
 	}
-	result, ok := v.Members()
-	if !ok {
-		return errors.New(`a result is a JSON object, such as {"approved":true}`)
-	}
+	result := v.AsResult()
 	f.answers = append(f.answers, scripted{name, dryrun.Answer{Result: result}})
 	return nil
 }

@@ -39,7 +39,7 @@ type Question struct {
 // place names an activity, whether its graph was read from a file or a store.
 type place struct{ process, activity string }
 
-func (q Question) place() place { return place{q.Process.ID, q.Activity.ID} }
+func (q Question) place() place { return place{q.Process.ID, q.Activity.Shown()} }
 
 // Choices returns the transitions among which the answer must pick. The choice
 // comes with an activity's last step.
@@ -77,7 +77,11 @@ func NewScript(processes []*definition.Process) *Script {
 	for _, p := range processes {
 		for _, a := range p.AllActivities() {
 			q := Question{Process: p, Activity: a}
-			s.byID[a.ID] = append(s.byID[a.ID], q)
+			// Those that share an alias share their answers too.
+			if slices.ContainsFunc(s.byID[a.Shown()], func(other Question) bool { return other.Process == p }) {
+				continue
+			}
+			s.byID[a.Shown()] = append(s.byID[a.Shown()], q)
 			if name := fold(a.Name); name != "" {
 				s.byName[name] = append(s.byName[name], q)
 			}

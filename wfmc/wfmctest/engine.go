@@ -16,6 +16,7 @@ import (
 	"github.com/wfmc-go/engine/activity"
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/definition/formats"
 	"github.com/wfmc-go/engine/definition/xpdl"
 	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/process/dryrun"
@@ -44,7 +45,7 @@ func Load(paths ...string) (*Engine, error) {
 		}
 		files = append(files, definition.File{Name: path, Content: content})
 	}
-	packages := xpdl.Read(files, xpdl.Options{})
+	packages := formats.Read(files, xpdl.Options{})
 	for _, pkg := range packages {
 		if !pkg.Read {
 			return nil, wfmc.ErrInvalidDefinition.Errorf("%v", pkg.Problems)
