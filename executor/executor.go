@@ -135,5 +135,7 @@ func (s *Set) Close() {
 	for _, p := range s.pools {
 		p.close()
 	}
-	s.client.CloseIdleConnections()
+	if s.client != nil {
+		s.client.CloseIdleConnections()
+	}
 }

@@ -46,7 +46,8 @@ type Config struct {
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 
-	// Transport carries webhook calls. The default refuses link-local addresses.
+	// Transport carries webhook calls. The default refuses link-local addresses; a
+	// discovery.Transport does too, and also finds nacos:// ones.
 	Transport http.RoundTripper
 
 	// Observer is told what this node does, for metrics.

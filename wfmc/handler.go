@@ -11,6 +11,7 @@ import (
 
 	"github.com/wfmc-go/engine/activity"
 	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/executor"
 )
 
 // HandlerOptions says how a handler is run. Its zero value is the default.
@@ -101,5 +102,13 @@ func (h *handler) acquire() bool {
 func (n *node) releaseSlot(h *handler) {
 	if h.busy.Add(-1); h.backlog.Load() {
 		n.workPace.Nudge()
+	}
+}
+
+// BindAll binds the Python, Node and HTTP applications of a file. Close the set
+// after the engine.
+func (e *Engine) BindAll(set *executor.Set) {
+	for _, a := range set.Applications {
+		e.Bind(a.Name, a.Handler, &HandlerOptions{Timeout: a.Timeout, Retry: a.Retry, Concurrency: a.Concurrency})
 	}
 }

@@ -150,10 +150,18 @@ func (c *chainRule) body() (*item, error) {
 		if text, c.parseErr = c.text(0); c.parseErr == nil && hole.MatchString(inert.ReplaceAllString(text, "")) {
 			c.parseErr = errAbstract
 		} else if c.parseErr == nil {
-			c.parsed, c.parseErr = parse(text)
+			c.parsed, c.parseErr = c.parse(text)
 		}
 	}
 	return c.parsed, c.parseErr
+}
+
+func (c *chainRule) parse(text string) (*item, error) {
+	body, ignored, err := parse(text)
+	for _, it := range ignored {
+		c.file.report(definition.Warning, c.id(), c.line, errorAt(it.line, "this statement is not run: only a chain's last one is"))
+	}
+	return body, err
 }
 
 func (c *chainRule) resolve(it *item, err error) (*rule, error) {
@@ -175,7 +183,7 @@ func (f *file) compile() {
 		}
 		var route *rule
 		if err == nil && strings.TrimSpace(chain.Route) != "" {
-			if route, err = chain.resolve(parse(chain.Route)); err == nil && !slices.Contains([]string{opNode, "AND", "OR", "NOT"}, route.op) {
+			if route, err = chain.resolve(chain.parse(chain.Route)); err == nil && !slices.Contains([]string{opNode, "AND", "OR", "NOT"}, route.op) {
 				err = errorAt(0, "a route is a boolean node, or AND, OR or NOT, and not %s", route.op)
 			}
 		}

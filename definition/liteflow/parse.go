@@ -52,15 +52,16 @@ type parser struct {
 	variables   map[string]*item
 }
 
-// parse returns the last statement of a chain, with its variables filled in.
-func parse(text string) (body *item, err error) {
+// parse returns the last statement of a chain, with its variables filled in, and
+// the statements before it that have no effect.
+func parse(text string) (body *item, ignored []*item, err error) {
 	p := &parser{rest: text, variables: map[string]*item{}}
 	for p.advance(); p.token != ""; {
 		if p.take(";") {
 			continue
 		}
 		if body != nil {
-			return nil, errorAt(body.line, "only the last statement is run; give this one a name, or put both in a THEN")
+			ignored = append(ignored, body)
 		}
 		first := p.token
 		if body, err = p.expression(0); err == nil && isName(first) && p.take("=") {
@@ -71,13 +72,13 @@ func parse(text string) (body *item, err error) {
 			err = p.unexpected(`";"`)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if body == nil {
-		return nil, errorAt(0, "there is nothing to run")
+		return nil, nil, errorAt(0, "there is nothing to run")
 	}
-	return body, nil
+	return body, ignored, nil
 }
 
 func (p *parser) advance() {

@@ -112,10 +112,10 @@ func (r resolver) rules(items []*item, depth int) (rules []*rule, err error) {
 	return rules, nil
 }
 
-// named resolves a name to a declared node, else a chain, else a node.
+// named resolves a name to a declared node, else another chain, else a node.
 func (r resolver) named(it *item, depth int) (*rule, error) {
 	chain, err := r.file.chain(it.text)
-	if _, declared := r.file.nodes[it.text]; declared || chain == nil && err == nil {
+	if _, declared := r.file.nodes[it.text]; declared || chain == r.chainRule || chain == nil && err == nil {
 		return &rule{op: opNode, text: it.text, id: it.text, line: it.line}, nil
 	}
 	within := append(slices.Clone(r.within), r.chainRule)
@@ -214,6 +214,9 @@ func (r resolver) modify(subject *rule, it *item, depth int) (*rule, error) {
 			subject.values = set(subject.values, first, it.args[1].text)
 		}
 	case "retry":
+		if subject.op == "PRE" || subject.op == "FINALLY" {
+			subject.op = "THEN" // wrapped, it is an item like any other
+		}
 		wrapper.op, wrapper.count = opRetry, int(min(max(amount, 0), 1e9))
 		for _, class := range it.args[1:] {
 			wrapper.exceptions = append(wrapper.exceptions, class.text)

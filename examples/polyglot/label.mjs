@@ -1,0 +1,1 @@
+export default async ({ quantity, total }) => ({ label: `${quantity} for ${total}` });

@@ -1,0 +1,4 @@
+flow:
+  chain:
+    - id: quote
+      value: THEN(price, label, credit)
