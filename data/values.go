@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"unicode/utf8"
 )
 
 // Values is a set of named values, such as a process's context. An entry whose
@@ -121,4 +123,18 @@ func (vs Values) Size() int {
 func (vs Values) Fingerprint() [32]byte {
 	var buf [512]byte
 	return sha256.Sum256(vs.AppendJSON(buf[:0]))
+}
+
+// Brief gives the values on one line, with long ones cut short.
+func (vs Values) Brief() string {
+	const longest = 120
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(vs)) {
+		text := vs[name].String()
+		if utf8.RuneCountInString(text) > longest {
+			text = fmt.Sprintf("%.*s…", longest, text)
+		}
+		list = append(list, name+" = "+text)
+	}
+	return strings.Join(list, ", ")
 }

@@ -64,6 +64,14 @@ func (x *Execution) Choices() []*definition.Transition {
 	return exits(x.activity)
 }
 
+// Exits returns the transitions by which an activity may be skipped.
+func (x *Execution) Exits() []*definition.Transition {
+	if x.IsProcess() || !x.routes() {
+		return nil
+	}
+	return exits(x.activity)
+}
+
 // exits returns the transitions that may follow a normal end.
 func exits(a *definition.Activity) []*definition.Transition {
 	var found []*definition.Transition

@@ -17,6 +17,7 @@ type Commit struct {
 	History []HistoryRow
 
 	Created, Updated []ProcessRow
+	Moves []Move
 	Queued           []WaitRow
 	Dequeued         []uuid.UUID
 	Leased, Released []LeaseRow

@@ -27,7 +27,7 @@ func (b *batch) insertUnfiled(commits []*Commit) {
 	}
 	if len(index.Entries) > 0 {
 		body, _ := index.Encode()
-		b.add(`INSERT INTO wfmc.unfiled (first_time, last_time, entries) VALUES ($1, $2, $3)`, index.First, index.Last, body)
+		b.add(`INSERT INTO wfmc.unfiled (first_time, last_time, entries, tally) VALUES ($1, $2, $3, $4)`, index.First, index.Last, body, tallyOf(commits))
 	}
 }
 
@@ -60,8 +60,8 @@ func (s Store) File(ctx context.Context) error {
 			collect(b, &parts, rowToFeedPage, `
 				WITH taken AS (
 					DELETE FROM wfmc.unfiled WHERE id = ANY (ARRAY(SELECT id FROM wfmc.unfiled WHERE id <= $1 ORDER BY id LIMIT $2))
-					RETURNING id, first_time, last_time, entries)
-				SELECT * FROM taken ORDER BY id`, newest, most)
+					RETURNING id, first_time, last_time, entries, tally), `+addTallies+`
+				SELECT id, first_time, last_time, entries FROM taken ORDER BY id`, newest, most)
 			if err := b.send(ctx); err != nil {
 				return err
 			}
@@ -76,7 +76,10 @@ func (s Store) insertPages(ctx context.Context, parts []FeedPage) error {
 	b := s.batch("")
 	var page audit.Index
 	for i, part := range parts {
-		if page.Add(part.First, part.Last, part.Entries...); len(page.Entries) < pageSize && i < len(parts)-1 {
+		if len(part.Entries) > 0 {
+			page.Add(part.First, part.Last, part.Entries...)
+		}
+		if len(page.Entries) == 0 || len(page.Entries) < pageSize && i < len(parts)-1 {
 			continue
 		}
 		body, sets := page.Encode()

@@ -141,6 +141,15 @@ func (f ProcessFilter) args(s Store, more ...any) []any {
 
 // Processes lists the newest processes that match.
 func (s Store) Processes(ctx context.Context, f ProcessFilter, limit int) ([]ProcessInfo, error) {
+	if f.Definition != "" {
+		// Each version's processes are in order in the index, however few or many.
+		definition := f.Definition
+		f.Definition = ""
+		return list(ctx, s, eachTime, rowToProcess, `
+			SELECT `+processColumns+` FROM wfmc.definition d,
+			LATERAL (SELECT * FROM wfmc.process p WHERE p.serial BETWEEN d.serial AND d.serial AND `+processFilter+` ORDER BY p.serial DESC, p.id DESC LIMIT $10) p
+			WHERE d.id = $11 ORDER BY p.id DESC LIMIT $10`, f.args(s, limit, definition)...)
+	}
 	return list(ctx, s, eachTime, rowToProcess,
 		`SELECT `+processColumns+` FROM `+processTables+` WHERE `+processFilter+` ORDER BY p.id DESC LIMIT $10`, f.args(s, limit)...)
 }

@@ -61,7 +61,8 @@ func (s Store) Requesters(ctx context.Context, only, after string, limit int) ([
 		SELECT r.name, r.webhook_url, r.created_at, n.*,
 			coalesce((SELECT last_error FROM wfmc.notification WHERE n.failing > 0 AND requester = r.name AND failures > 0 ORDER BY due DESC LIMIT 1), '')
 		FROM wfmc.requester r,
-		LATERAL (SELECT count(*), count(*) FILTER (WHERE failures > 0) AS failing, min(created_at) FROM wfmc.notification WHERE requester = r.name) n
+		LATERAL (SELECT count(*), count(*) FILTER (WHERE failures > 0) AS failing, min(created_at) 
+			FROM (SELECT failures, created_at FROM wfmc.notification WHERE requester = r.name ORDER BY due LIMIT 100000) due) n
 		WHERE $1 IN ('', r.name) AND r.name > $2 ORDER BY r.name LIMIT $3`, only, after, limit)
 }
 

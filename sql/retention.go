@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/lifecycle"
 )
 
 // rewriting gets past the trigger that guards history against accidents.
@@ -108,7 +109,11 @@ func (s Store) Purge(ctx context.Context, trees []uuid.UUID, seq int64) error {
 			WITH gone AS (DELETE FROM wfmc.history WHERE root_id = ANY ($1) RETURNING root_id, version, hash)
 			INSERT INTO wfmc.purged (root_id, seq, hashes)
 			SELECT root_id, $2, string_agg(substring(hash || decode(repeat('00', 32), 'hex') FOR 32), '' ORDER BY version) FROM gone GROUP BY root_id`, roots, seq)
-		b.add(`DELETE FROM wfmc.process WHERE root_id = ANY ($1)`, roots)
+		b.add(`
+			WITH gone AS (DELETE FROM wfmc.process WHERE root_id = ANY ($1) RETURNING serial, state)
+			INSERT INTO wfmc.unfiled (first_time, last_time, entries, tally)
+			SELECT now(), now(), '', ARRAY[serial, array_position($2::text[], state COLLATE "default"), -count(*)] FROM gone GROUP BY serial, state`,
+			roots, column(lifecycle.States[:], func(s lifecycle.State) string { return string(s) }))
 		b.add(`DELETE FROM wfmc.start_key WHERE root_id = ANY ($1)`, roots)
 		b.add(`DELETE FROM wfmc.message WHERE process_id = ANY ($1)`, roots)
 		b.add(`DELETE FROM wfmc.message WHERE sender_id = ANY ($1) AND process_id IS NULL AND state || '' <> 'waiting'`, roots)

@@ -23,6 +23,11 @@ func (s Store) hashKey(key string) pgtype.UUID {
 	return pgID(uuid.UUID(sum[:16]))
 }
 
+// SharedKey derives a secret from the salt. No start key has a NUL, so none gives the same.
+func (s Store) SharedKey(purpose string) [32]byte {
+	return sha256.Sum256(append(s.keySalt[:], "\x00"+purpose...))
+}
+
 func (b *batch) insertKeys(commits []*Commit, won *[]uuid.UUID) {
 	var keys []*StartKey
 	for _, c := range commits {

@@ -20,7 +20,7 @@ type RequesterStatus struct {
 	CreatedAt  time.Time `json:"created_at"`
 
 	// Backlog counts the events that it has not acknowledged, of which Failing
-	// have been tried in vain.
+	// have been tried in vain. Both stop at 100,000.
 	Backlog   int       `json:"backlog"`
 	Failing   int       `json:"failing"`
 	Oldest    time.Time `json:"oldest,omitzero"`

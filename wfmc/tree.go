@@ -150,7 +150,9 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 		case p.Requester != "" && e.Notifies():
 			c.Notifications = append(c.Notifications, sql.NotificationRow{Root: c.Root, Seq: e.Seq, Version: version, Requester: p.Requester, Due: now})
 		}
-		changed = changed || events[i].Type == audit.ProcessStateChanged
+		if e := &events[i]; e.Type == audit.ProcessStateChanged {
+			c.Moves, changed = append(c.Moves, sql.Move{Serial: p.Serial, From: e.OldState, To: e.NewState}), true
+		}
 	}
 	row := sql.ProcessRow{ID: p.ID(), Serial: p.Serial, Requester: p.Requester, Key: events[0].Key, State: p.State, Time: now, Head: record.Head}
 	if caller := p.Caller(); caller != nil {

@@ -41,6 +41,9 @@ type Waiting struct {
 	// Incident says what went wrong.
 	Incident string `json:"incident,omitempty"`
 
+	// Exits are the transitions that a skip of an incident may name, if there are several.
+	Exits []string `json:"exits,omitempty"`
+
 	// A task is Offered to users and roles, or to anyone, until it has an Assignee.
 	Offered  []string `json:"offered,omitempty"`
 	Assignee string   `json:"assignee,omitempty"`
@@ -122,6 +125,9 @@ func (t *tree) waitingOf(x *process.Execution) Waiting {
 	w, wait := t.waitingIn(x, x.Spec()), x.Wait()
 	w.Work, w.State, w.Kind, w.Incident, w.Outputs = x.Work(), x.State, wait.Kind, x.Incident, x.Outputs()
 	w.Offered, w.Assignee, w.Choices = append(w.Offered, x.Offered...), x.Assignee, each(x.Choices(), x.ChoiceLabel)
+	if exits := x.Exits(); x.Incident != "" && len(exits) > 1 {
+		w.Exits = each(exits, x.ChoiceLabel)
+	}
 	if wait.Kind == process.ForWork {
 		w.Due = timeOf(wait.Due)
 	}

@@ -40,7 +40,7 @@ func (t *terminal) askResult(ctx context.Context, q dryrun.Question, w wfmc.Wait
 	t.out.linef("")
 	t.out.linef("%s waits for %s. Enter alone leaves a value as it is.", label(w.Activity, w.Name), w.Why)
 	if len(w.Inputs) > 0 {
-		t.out.linef("  given %s", pairs(w.Inputs))
+		t.out.linef("  given %s", w.Inputs.Brief())
 	}
 	result, fields := data.Values{}, w.Outputs
 	if len(fields) == 0 && q.Last() {

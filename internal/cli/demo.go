@@ -6,6 +6,8 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wfmc-go/engine/audit"
+	"github.com/wfmc-go/engine/internal/api"
 	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/lifecycle"
 	"github.com/wfmc-go/engine/process"
@@ -26,13 +29,16 @@ const demoSchema = "wfmc_demo"
 var orderXPDL []byte
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var serve bool
+	f := serveFlags{}
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch an ERP run three orders",
 		Long: `Demo runs three sales orders as real processes: one completes, one is suspended
 and resumed, and one is aborted. It shows what the ERP hears and what an auditor
 sees. It always uses the schema ` + demoSchema + `.`,
 		Example: `  wfmc demo
+  wfmc demo --serve
   wfmc demo --data-dir /tmp/wfmc`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -41,10 +47,36 @@ sees. It always uses the schema ` + demoSchema + `.`,
 			}
 			return a.withEngine(cmd.Context(), demoSchema, func(engine *wfmc.Engine) error {
 				d := &demo{engine: engine, out: a.stdout, heard: make(chan audit.Event)}
-				return d.tell(cmd.Context())
+				if err := d.tell(cmd.Context()); err != nil || !serve {
+					return err
+				}
+				return d.serve(cmd.Context(), &f, slog.New(slog.NewTextHandler(a.stderr.w, nil)))
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "leave the console open on the demo's data")
+	cmd.Flags().StringVar(&f.listen, "listen", defaultAddress, "the `HOST:PORT` for --serve")
+	return cmd
+}
+
+// serve leaves an order waiting for approval, so that there is something to do.
+func (d *demo) serve(ctx context.Context, f *serveFlags, log *slog.Logger) error {
+	listener, self, err := f.bind(log)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	go d.erp.Receive(ctx, func(context.Context, audit.Event) error { return nil }) //nolint:errcheck // it only returns nil
+	request := wfmc.Request{Definition: "order", Requester: d.erp.Name(), Key: "SO-1004", Context: order{Order: "SO-1004", Amount: "2750.00"}}
+	if _, err := d.engine.Start(ctx, request); err != nil {
+		return err
+	}
+	// It is not stored, so it ends with this command.
+	token := rand.Text()
+	d.out.linef("")
+	d.out.linef("The console is at %s until you press Ctrl-C. Log in with the token %s", self.URL, token)
+	server := &http.Server{Handler: site(d.engine, api.Options{AdminToken: token, Logger: log, Version: version()}), ReadHeaderTimeout: 10 * time.Second}
+	return serveUntil(ctx, server, listener, func() {})
 }
 
 // demo plays the ERP, its sales team and its admin.
@@ -211,7 +243,7 @@ func (d *demo) hear(ctx context.Context, want lifecycle.State) error {
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for a notification: %w", ctx.Err())
 	case e := <-d.heard:
-		d.say("ERP", fmt.Sprintf("hears from %s: %s %s", e.Actor, e.Key, describe(&e)))
+		d.say("ERP", fmt.Sprintf("hears from %s: %s %s", e.Actor, e.Key, e.Describe()))
 		if e.NewState != want {
 			return fmt.Errorf("%s was to be %s", e.Key, want)
 		}

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,7 +13,6 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 )
 
@@ -130,20 +127,6 @@ func escape(text string) string {
 		}
 	}
 	return safe.String()
-}
-
-// pairs gives values as "a = 1, b = 2", with long ones cut short.
-func pairs(values data.Values) string {
-	const longest = 120
-	var list []string
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		text := values[name].String()
-		if utf8.RuneCountInString(text) > longest {
-			text = fmt.Sprintf("%.*s…", longest, text)
-		}
-		list = append(list, name+" = "+text)
-	}
-	return strings.Join(list, ", ")
 }
 
 // label gives an id with its name, where the name says more.

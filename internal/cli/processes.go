@@ -73,7 +73,7 @@ func processCalls() []call {
 		use: "history ID", short: "List all that has happened in a process", offers: anyProcess,
 		example: "wfmc history $ID",
 		run: listing("/v1/processes/{}/events", "SEQ TIME ACTOR ACTIVITY EVENT", func(e audit.Event) []string {
-			return []string{strconv.FormatInt(e.Seq, 10), when(e.Time), e.Actor, e.Activity, describe(&e)}
+			return []string{strconv.FormatInt(e.Seq, 10), when(e.Time), e.Actor, e.Activity, e.Describe()}
 		}),
 	}, {
 		use: "set ID NAME=VALUE...", short: "Fix an open process's data", offers: openProcess,

@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wfmc-go/engine/internal/api"
+	"github.com/wfmc-go/engine/internal/console"
 	"github.com/wfmc-go/engine/wfmc"
 )
 
@@ -41,7 +42,7 @@ func (a *app) serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Run an engine node with the HTTP API",
+		Short: "Run an engine node with the HTTP API and the console",
 		Long: `Serve runs until SIGTERM or Ctrl-C, and then finishes the steps in flight.
 The admin token is $WFMC_ADMIN_TOKEN. Without that, one is made at the first start
 and kept in the data folder, where the other commands find it.`,
@@ -119,7 +120,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 			log.Warn("local commands will need WFMC_URL and WFMC_TOKEN", "error", err)
 			withdraw = func() {}
 		}
-		server.Handler = api.New(engine, api.Options{AdminToken: adminToken, Logger: log, Metrics: metrics, Version: version()})
+		server.Handler = site(engine, api.Options{AdminToken: adminToken, Logger: log, Metrics: metrics, Version: version()})
 		log.Info("listening", "url", self.URL, "address", listener.Addr().String(), "admin_token_file", self.TokenFile)
 		if f.retain > 0 {
 			var purger sync.WaitGroup
@@ -137,6 +138,19 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		return nil
 	}
 	return err
+}
+
+// site is the API with the console around it.
+func site(engine *wfmc.Engine, options api.Options) http.Handler {
+	service := api.New(engine, options)
+	pages := console.New(engine, api.Authenticator{Engine: engine, AdminToken: options.AdminToken}, options.Logger)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path := r.URL.Path; strings.HasPrefix(path, "/v1") || path == "/healthz" || path == "/metrics" {
+			service.ServeHTTP(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
 }
 
 // bind comes before the database is opened, so that a port in use is reported at once.

@@ -117,6 +117,7 @@ CREATE TABLE wfmc.unfiled (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     first_time timestamptz NOT NULL,
     last_time  timestamptz NOT NULL,
+    tally      bigint[],
     entries    bytea NOT NULL
 ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = off);
 ALTER TABLE wfmc.unfiled ALTER entries SET STORAGE EXTERNAL;
@@ -133,6 +134,19 @@ CREATE TABLE wfmc.feed (
 ALTER TABLE wfmc.feed ALTER entries SET STORAGE EXTERNAL;
 CREATE INDEX ON wfmc.feed (latest_time, page);
 CREATE INDEX ON wfmc.feed USING gin (tags);
+
+-- Running totals, which filing keeps. A state is its place in lifecycle.States.
+CREATE TABLE wfmc.tally (
+    serial bigint NOT NULL,
+    state  integer NOT NULL,
+    n      bigint NOT NULL,
+    PRIMARY KEY (serial, state)
+);
+CREATE TABLE wfmc.hourly (
+    hour    timestamptz PRIMARY KEY,
+    started bigint NOT NULL,
+    ended   bigint NOT NULL
+);
 
 CREATE TABLE wfmc.hold (root_id uuid PRIMARY KEY);
 
