@@ -196,7 +196,8 @@ func (p place) test(r *rule, from ends) (yes, no ends) {
 	case r.op == opLiteral && (r.text == "true" || r.text == "false"):
 		return either(p.operator(r.text, from), expression.Constant(data.Bool(r.text == "true")))
 	default:
-		return either(p.node(r, from, "boolean"), expression.Variable(data.AnswerName))
+		yes, no = either(p.node(r, from, "boolean"), expression.Variable(data.AnswerName))
+		yes[0].Name, no[0].Name = "yes", "no"
 	}
 	return yes, no
 }
@@ -297,7 +298,7 @@ func (p place) choose(r *rule, from ends) (done ends) {
 	if r.otherwise != nil {
 		return append(done, p.build(r.otherwise, ends{otherwise})...)
 	}
-	return append(done, after(p.operator("SWITCH", ends{otherwise}, definition.Step{Kind: definition.Raise, Name: "NoSwitchTargetNodeException"}))...)
+	return append(done, after(p.operator("no match", ends{otherwise}, definition.Step{Kind: definition.Raise, Name: "NoSwitchTargetNodeException"}))...)
 }
 
 func (p place) retry(r *rule, from ends) ends {
