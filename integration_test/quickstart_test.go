@@ -68,7 +68,7 @@ func TestServerQuickStart(t *testing.T) {
 		}
 	}
 	otherSecret := requester.Webhook{URL: "http://127.0.0.1:" + receiverPort, Secret: requester.NewSecret()}
-	if err := otherSecret.Post(ctx, http.DefaultClient, audit.Event{ID: "x"}); err == nil || !strings.Contains(err.Error(), "401") {
+	if err := otherSecret.Post(ctx, http.DefaultClient, time.Now(), audit.Event{ID: "x"}); err == nil || !strings.Contains(err.Error(), "401") {
 		t.Errorf("the receiver's answer to a wrong signature: %v", err)
 	}
 }

@@ -35,7 +35,7 @@ func NewSecret() string {
 }
 
 // Post delivers one event. Only a status of 2xx acknowledges it.
-func (w Webhook) Post(ctx context.Context, client *http.Client, event audit.Event) error {
+func (w Webhook) Post(ctx context.Context, client *http.Client, now time.Time, event audit.Event) error {
 	body, err := json.Marshal(event)
 	if err != nil {
 		return err
@@ -44,7 +44,6 @@ func (w Webhook) Post(ctx context.Context, client *http.Client, event audit.Even
 	if err != nil {
 		return err
 	}
-	now := time.Now()
 	signature, err := signer.Sign(event.ID, now, body)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ type Commit struct {
 	History []HistoryRow
 
 	Created, Updated []ProcessRow
-	Moves []Move
+	Moves            []Move
 	Queued           []WaitRow
 	Dequeued         []uuid.UUID
 	Leased, Released []LeaseRow

@@ -154,8 +154,10 @@ func (s Store) Moved(ctx context.Context, versions map[uuid.UUID]int64) ([]uuid.
 // Has reports whether this very commit is stored. It settles one whose reply was lost.
 func (s Store) Has(ctx context.Context, c *Commit) (bool, error) {
 	last := &c.History[len(c.History)-1]
-	rows, err := s.exec(ctx, byIndex, `
-		SELECT FROM wfmc.history WHERE root_id = $1 AND version = $2 AND time = $3 AND hash = $4 AND patch = $5::text`,
+	// A commit whose wait for the standby was cut short is visible and not yet safe.
+	// Writing to the log makes this transaction wait for all that came before it.
+	rows, err := s.exec(ctx, durable+`, `+byIndex, `
+		SELECT pg_logical_emit_message(true, 'wfmc', '') FROM wfmc.history WHERE root_id = $1 AND version = $2 AND time = $3 AND hash = $4 AND patch = $5::text`,
 		c.Root, last.Version, last.Time, last.Head.Hash[:], last.Patch)
 	return rows > 0, err
 }

@@ -33,15 +33,25 @@ func (b *batch) addLeases(rows []*LeaseRow, query string) {
 	}
 }
 
-// Heartbeat renews a node's lease, and returns the database's time.
-func (s Store) Heartbeat(ctx context.Context, node string, lease time.Duration) (time.Time, error) {
-	now, _, err := first(list(ctx, s, hinting, pgx.RowTo[time.Time], `
+// NodeRow is a node, what it can run, and how many attempts it has under way.
+type NodeRow struct {
+	ID           string
+	Busy         int
+	Applications []string
+}
+
+// Heartbeat renews a node's lease. It returns the database's time and the other nodes.
+func (s Store) Heartbeat(ctx context.Context, self NodeRow, lease time.Duration) (now time.Time, peers []NodeRow, err error) {
+	b := s.batch(hinting)
+	collect(b, &peers, pgx.RowToStructByPos[NodeRow], `SELECT id, busy, applications FROM wfmc.node WHERE id <> $1 AND expires_at >= now()`, self.ID)
+	b.add(`
 		WITH swept AS (DELETE FROM wfmc.node WHERE id IN (
 			SELECT id FROM wfmc.node WHERE id <> $1 AND expires_at < now() FOR UPDATE SKIP LOCKED))
-		INSERT INTO wfmc.node (id, expires_at) VALUES ($1, now() + make_interval(secs => $2))
-		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at
-		RETURNING clock_timestamp()`, node, lease.Seconds()))
-	return now, err
+		INSERT INTO wfmc.node (id, expires_at, busy, applications) VALUES ($1, now() + make_interval(secs => $2), $3, coalesce($4::text[], '{}'))
+		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at, busy = excluded.busy, applications = excluded.applications
+		RETURNING clock_timestamp()`, self.ID, lease.Seconds(), self.Busy, self.Applications).QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
+	err = b.send(ctx)
+	return now, peers, err
 }
 
 // Now returns the database's time.
@@ -62,4 +72,11 @@ func (s Store) LostLeases(ctx context.Context, self string, limit int) ([]LeaseR
 		SELECT root_id, node FROM wfmc.lease
 		WHERE node <> $1 AND node NOT IN (SELECT id FROM wfmc.node WHERE expires_at >= now())
 		LIMIT $2`, self, limit)
+}
+
+// Pooled reports whether the connection ends at another process than the server's.
+func Pooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
+	var pid int64
+	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&pid)
+	return pid != int64(conn.PgConn().PID()), err
 }

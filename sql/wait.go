@@ -65,18 +65,20 @@ func queueArgs(queues []Queue, more ...any) []any {
 
 // ClaimWaits takes due rows, up to a limit from each queue and in all, and hides
 // them until a later time. That only keeps nodes out of each other's way: the command that
-// follows decides, and if none comes the rows show again.
-func (s Store) ClaimWaits(ctx context.Context, limits map[Queue]int, total int, now, until time.Time) ([]WaitRow, error) {
+// follows decides, and if none comes the rows show again. Work that the node
+// itself has left to others, with its id as the key, it takes only after a while.
+func (s Store) ClaimWaits(ctx context.Context, node string, limits map[Queue]int, total int, now, until time.Time) ([]WaitRow, error) {
 	queues := slices.Collect(maps.Keys(limits))
 	return list(ctx, s, hinting, pgx.RowToStructByPos[WaitRow], `
 		WITH picked AS MATERIALIZED (
 			SELECT w.* FROM unnest($1::text[], $2::text[], $3::bigint[]) AS q (kind, name, most),
 			LATERAL (SELECT root_id, id, due FROM wfmc.wait WHERE kind = q.kind AND name = q.name AND due <= $4
+					AND (key <> $7 OR due <= $4 - interval '500ms')
 				ORDER BY due LIMIT q.most FOR UPDATE SKIP LOCKED) w
 			ORDER BY w.due LIMIT $6)
 		UPDATE wfmc.wait w SET due = $5 FROM picked WHERE w.root_id = picked.root_id AND w.id = picked.id
 		RETURNING w.id, w.kind, w.name, w.key, picked.due`,
-		queueArgs(queues, column(queues, func(q Queue) int64 { return int64(limits[q]) }), now, until, total)...)
+		queueArgs(queues, column(queues, func(q Queue) int64 { return int64(limits[q]) }), now, until, total, node)...)
 }
 
 // Never is the time of a row that has been looked at and now only waits.

@@ -50,7 +50,9 @@ func (n *node) claimOffered(t *tree, now time.Time) (claims []*attempt, err erro
 		if wait.Kind != process.ForWork || wait.Due > now.UnixMicro() {
 			continue
 		}
-		if h := n.handler(wait.Name); h != nil && !h.backlog.Load() {
+		if h := n.handler(wait.Name); h != nil && n.shares(h, len(t.wanted)) {
+			t.sharedBy = n.id
+		} else if h != nil && !h.backlog.Load() {
 			t.wanted = append(t.wanted, x.ID())
 		}
 	}
@@ -116,7 +118,7 @@ func (n *node) dispatch(in *instance, claims []*attempt, commitErr error) {
 // run calls the handler and reports. It returns the instance if the caller is to
 // serve it.
 func (n *node) run(a *attempt) *instance {
-	returned := false
+	returned, began := false, time.Now()
 	defer func() {
 		if returned {
 			return
@@ -138,7 +140,8 @@ func (n *node) run(a *attempt) *instance {
 	}
 	returned = true
 	n.releaseSlot(a.handler)
-	if a.expired(time.Now()) {
+	now := time.Now()
+	if a.handler.noteDuration(now.Sub(began)); a.expired(now) {
 		values, err = nil, a.timedOut()
 	}
 	return n.enqueueReport(a, values, err)

@@ -7,12 +7,16 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/wfmc-go/engine/internal/localpg"
+	"github.com/wfmc-go/engine/sql"
 )
 
 // Config sets up an [Engine]. Its zero value works.
@@ -97,6 +101,32 @@ func (c Config) database(ctx context.Context) (_ *pgxpool.Config, private *local
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = 16
 	}
+	// Of several hosts, the standbys are of no use to a node.
+	several := slices.ContainsFunc(config.ConnConfig.Fallbacks, func(f *pgconn.FallbackConfig) bool {
+		return f.Host != config.ConnConfig.Host || f.Port != config.ConnConfig.Port
+	})
+	if several && config.ConnConfig.ValidateConnect == nil && !c.Passive {
+		config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, 5*time.Second)
 	return config, private, nil
+}
+
+// suitPooler turns named prepared statements off if there is a pooler in between,
+// which may give each transaction to another server process. A pooler shows by
+// announcing a process id of its own.
+func suitPooler(ctx context.Context, config *pgxpool.Config) error {
+	probe, err := pgxpool.NewWithConfig(ctx, config.Copy())
+	if err != nil {
+		return err
+	}
+	defer probe.Close()
+	return probe.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		pooled, err := sql.Pooled(ctx, conn.Conn())
+		if pooled || config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+			config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+			config.ConnConfig.DescriptionCacheCapacity = max(config.ConnConfig.DescriptionCacheCapacity, 512)
+		}
+		return err
+	})
 }

@@ -30,7 +30,7 @@ func (n *node) takeDue() {
 	for found := true; n.duePace.Wait(n.taking.Done(), found); {
 		now := n.now()
 		until := now.Add(claimTime)
-		rows, err := n.store.ClaimWaits(n.taking, dueQueues, math.MaxInt32, now, until)
+		rows, err := n.store.ClaimWaits(n.taking, n.id, dueQueues, math.MaxInt32, now, until)
 		n.warn(n.taking, "due timers could not be claimed", err)
 		if found = len(rows) > 0; found {
 			n.serveDue(rows, until)

@@ -54,7 +54,10 @@ type node struct {
 	// attempts counts those that are begun and whose outcome is not yet stored.
 	attempts                                 atomic.Int64
 	workPace, waitPace, duePace, webhookPace *poll.Pace
-	listeners                                listeners
+	peers                                    atomic.Pointer[map[string]peers]
+	// starts bounds the processes that are being created, and so the memory they take.
+	starts    chan struct{}
+	listeners listeners
 
 	mu        sync.Mutex
 	instances map[uuid.UUID]*instance
@@ -73,6 +76,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		id:          rand.Text()[:10],
 		config:      config,
 		commits:     make(chan *submission, 4*maxGroup),
+		starts:      make(chan struct{}, 8*maxGroup),
 		alone:       make(chan struct{}, 4),
 		workPace:    poll.New(),
 		duePace:     poll.New(),
@@ -82,6 +86,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		webhookPace: poll.New(),
 	}
 	n.handlers.Store(&map[string]*handler{})
+	n.peers.Store(&map[string]peers{})
 	if err := n.connect(ctx); err != nil {
 		return nil, errors.Join(err, n.disconnect())
 	}
@@ -111,6 +116,9 @@ func (n *node) connect(ctx context.Context) error {
 	poolConfig, private, err := n.config.database(ctx)
 	if n.private = private; err != nil {
 		return err
+	}
+	if err := suitPooler(ctx, poolConfig); err != nil {
+		return fmt.Errorf("opening the database: %w", err)
 	}
 	if n.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig); err != nil {
 		return err

@@ -85,6 +85,9 @@ type handler struct {
 	busy atomic.Int64
 	// backlog says that work waits in the queue, and new work must not jump it.
 	backlog atomic.Bool
+	// quick says that the last run took less than handing it to another node would.
+	quick atomic.Bool
+	turn  atomic.Int64
 }
 
 func (n *node) handler(application string) *handler { return (*n.handlers.Load())[application] }

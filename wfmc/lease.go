@@ -26,6 +26,10 @@ func (n *node) now() time.Time {
 	if n.config.Now != nil {
 		return n.config.Now().UTC().Truncate(time.Microsecond)
 	}
+	return n.databaseTime()
+}
+
+func (n *node) databaseTime() time.Time {
 	r := n.clock.last.Load()
 	return r.database.Add(time.Since(r.local)).UTC().Truncate(time.Microsecond)
 }
@@ -33,11 +37,7 @@ func (n *node) now() time.Time {
 func (n *node) heartbeat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, max(n.config.Lease/2, time.Second))
 	defer cancel()
-	read := n.store.Now
-	if !n.config.Passive {
-		read = func(ctx context.Context) (time.Time, error) { return n.store.Heartbeat(ctx, n.id, n.config.Lease) }
-	}
-	database, err := read(ctx)
+	database, err := n.announceSelf(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (n *node) heartbeat(ctx context.Context) error {
 }
 
 func (n *node) keepLease() {
-	for poll.Sleep(n.alive.Done(), n.config.Lease/5) {
+	for poll.Sleep(n.alive.Done(), n.config.Lease/10) {
 		n.warn(n.alive, "the node's lease could not be renewed", n.heartbeat(n.alive))
 	}
 }

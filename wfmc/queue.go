@@ -38,7 +38,7 @@ func (n *node) takeWorkOnce() bool {
 		return false
 	}
 	now := n.now()
-	rows, err := n.store.ClaimWaits(n.taking, limits, math.MaxInt32, now, now.Add(claimTime))
+	rows, err := n.store.ClaimWaits(n.taking, n.id, limits, math.MaxInt32, now, now.Add(claimTime))
 	n.warn(n.taking, "work could not be claimed", err)
 	for _, row := range rows {
 		limits[sql.Queue{Kind: row.Kind, Name: row.Name}]--

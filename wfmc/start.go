@@ -146,6 +146,14 @@ func (e *Engine) createOnce(ctx context.Context, cause string, r root) (uuid.UUI
 }
 
 func (e *Engine) createRoot(ctx context.Context, r root) (Process, error) {
+	if !e.store.Joined() {
+		select {
+		case e.node.starts <- struct{}{}:
+			defer func() { <-e.node.starts }()
+		case <-ctx.Done():
+			return Process{}, ctx.Err()
+		}
+	}
 	id, create, key := ids.New(e.node.now()), r.Create, r.key
 	var p Process
 	err := e.request(ctx, id, &request{by: r.by, creates: true, do: func(t *tree, env process.Env) error {

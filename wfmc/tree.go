@@ -26,6 +26,8 @@ type tree struct {
 	key *sql.StartKey
 	// wanted is the work that this node is to claim in the next commit.
 	wanted []uuid.UUID
+	// sharedBy is this node, if it leaves some of that commit's work to others.
+	sharedBy string
 
 	snapshotBytes, tailBytes, tailRows int
 }
@@ -126,6 +128,7 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 		t.count(row)
 	}
 	t.addQueues(c, change, now)
+	t.sharedBy = ""
 	return c, t.addSnapshot(c)
 }
 
@@ -177,6 +180,9 @@ func (t *tree) addQueues(c *sql.Commit, change process.Change, now time.Time) {
 		}
 		if wait.Kind == process.ForMessage || wait.Kind == process.ForResume {
 			wait.Name, wait.Key = "", address(wait.Name, messageKey(wait.Key, t.root))
+		}
+		if wait.Kind == process.ForWork {
+			wait.Key = t.sharedBy
 		}
 		if wait.Kind == process.ForWorker {
 			wait.Key = Attempt{Number: x.Attempt, Worker: x.Worker}.leaseKey()

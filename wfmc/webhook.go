@@ -115,7 +115,7 @@ func (n *node) postAll(name string, run *webhookRun, client *http.Client) {
 	n.deliver(run.ctx, name, requester.Delivery{
 		Outbox: n.store.Outbox(name).For(run.Webhook), Width: 64, Linger: 5 * time.Second,
 		Receiver: func(ctx context.Context, event audit.Event) error {
-			err := run.Post(ctx, client, event)
+			err := run.Post(ctx, client, n.databaseTime(), event)
 			if !errors.Is(err, context.Canceled) {
 				n.config.Observer.webhookPosted(name, err)
 			}

@@ -99,7 +99,7 @@ func (e *Engine) ClaimWork(ctx context.Context, r WorkRequest) ([]Job, error) {
 	topics := each(r.Applications, func(name string) topic { return topic{application: name} })
 	return longPoll(ctx, e.node, r.Wait, topics, func() ([]Job, error) {
 		now := e.node.now()
-		rows, err := e.store.ClaimWaits(ctx, limits, limit, now, now.Add(claimTime))
+		rows, err := e.store.ClaimWaits(ctx, e.node.id, limits, limit, now, now.Add(claimTime))
 		if err != nil {
 			return nil, unavailable(err)
 		}

@@ -231,8 +231,10 @@ CREATE INDEX ON wfmc.wait (kind, name, due);
 CREATE INDEX ON wfmc.wait (key, id) WHERE kind IN ('message', 'paused');
 
 CREATE TABLE wfmc.node (
-    id         text COLLATE "C" PRIMARY KEY,
-    expires_at timestamptz NOT NULL
+    id           text COLLATE "C" PRIMARY KEY,
+    expires_at   timestamptz NOT NULL,
+    busy         integer NOT NULL,
+    applications text[] NOT NULL
 );
 
 -- The trees in which a node is running steps.
