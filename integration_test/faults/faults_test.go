@@ -54,7 +54,9 @@ type run struct {
 }
 
 func newRun(t *testing.T, binaries ...string) *run {
-	r := &run{ctx: t.Context(), seed: *seed, database: newDatabase(t), receiver: &receiver{record: &record{
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute+time.Duration(*faults)*10*time.Second)
+	t.Cleanup(cancel)
+	r := &run{ctx: ctx, seed: *seed, database: newDatabase(t), receiver: &receiver{record: &record{
 		started: map[string]uuid.UUID{}, acknowledged: map[uuid.UUID][]string{}, heard: map[uuid.UUID][]int64{}, ran: map[string]bool{},
 	}}}
 	server := httptest.NewServer(r.receiver)

@@ -89,7 +89,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 
 func needFiles(_ *cobra.Command, args []string) error {
 	if len(args) == 0 {
-		return errors.New("name at least one XPDL file")
+		return errors.New("name at least one XPDL or rule file")
 	}
 	return nil
 }

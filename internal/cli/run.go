@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/executor"
 	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/process/dryrun"
@@ -30,12 +32,13 @@ const (
 
 func (a *app) runCommand() *cobra.Command {
 	var flags planFlags
+	var bound applications
 	cmd := &cobra.Command{
 		Use:   "run FILE...",
 		Short: "Deploy a process and run it on PostgreSQL",
 		Long: `Run deploys the files, starts one process and shows its events as they come.
-On a terminal it asks for the result of each task and application that --result
-or --fail does not answer; without one, that work completes with an empty result.
+On a terminal it asks for the result of each task and unbound application that
+--result or --fail does not answer; without one, that work completes with an empty result.
 It exits with 0 if the process completes. At an incident, or on Ctrl-C, it stops
 and the process stays open.`,
 		Example: `  wfmc run order.xpdl --set amount=5000
@@ -46,17 +49,23 @@ and the process stays open.`,
 			if err != nil {
 				return err
 			}
+			if err := bound.open(slog.New(slog.NewTextHandler(a.stderr.w, nil))); err != nil {
+				return err
+			}
+			defer bound.close()
 			return a.withEngine(cmd.Context(), a.database.schema, func(engine *wfmc.Engine) error {
-				return a.run(cmd.Context(), engine, &flags, files, plan)
+				engine.BindAll(bound.set)
+				return a.run(cmd.Context(), engine, &flags, files, plan, bound.set)
 			})
 		},
 	}
 	flags.addFlags(cmd.Flags())
+	bound.addFlag(cmd.Flags())
 	return cmd
 }
 
-func (a *app) run(ctx context.Context, engine *wfmc.Engine, flags *planFlags, files []definition.File, plan dryrun.Plan) error {
-	r := &runner{engine: engine, script: plan.Script, events: a.stdout, terminal: a.terminal(), by: wfmc.By{Actor: runRequester, Override: true}}
+func (a *app) run(ctx context.Context, engine *wfmc.Engine, flags *planFlags, files []definition.File, plan dryrun.Plan, bound *executor.Set) error {
+	r := &runner{bound: bound, engine: engine, script: plan.Script, events: a.stdout, terminal: a.terminal(), by: wfmc.By{Actor: runRequester, Override: true}}
 	if flags.json {
 		r.events = a.stderr
 	}
@@ -96,10 +105,11 @@ type ran struct {
 	*dryrun.Report
 }
 
-// runner drives one process. It binds no handler and receives for no requester,
-// since either would take up work and notifications of other processes.
+// runner drives one process. It answers only what is not bound, and receives for
+// no requester, since that would take the notifications of other processes.
 type runner struct {
 	engine    *wfmc.Engine
+	bound     *executor.Set
 	requester *wfmc.Requester
 	by        wfmc.By
 	follower  *follower
@@ -118,7 +128,7 @@ func (r *runner) drive(ctx context.Context) error {
 		err := r.answerOldest(ctx)
 		if errors.Is(err, errNothingToAnswer) || errors.Is(err, wfmc.ErrCannotComplete) {
 			// A timer is yet to fall due, or the engine, an admin or another node has it in hand.
-			poll.Sleep(ctx.Done(), 200*time.Millisecond)
+			poll.Sleep(ctx.Done(), 50*time.Millisecond)
 		} else if err != nil {
 			return err
 		}
@@ -183,7 +193,7 @@ func (r *runner) next(ctx context.Context, waiting []wfmc.Waiting) (q dryrun.Que
 	for _, candidate := range waiting {
 		rank := task
 		switch _, awaits := awaited(candidate); {
-		case dryrun.IsBuiltIn(candidate.Application):
+		case dryrun.IsBuiltIn(candidate.Application) || slices.ContainsFunc(r.bound.Applications, func(a executor.Application) bool { return a.Name == candidate.Application }):
 			sending = true
 			continue
 		case awaits:

@@ -36,6 +36,7 @@ type serveFlags struct {
 	listen, cert, key, format string
 	level                     slog.Level
 	lease, retain             time.Duration
+	applications              applications
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -53,6 +54,7 @@ and kept in the data folder, where the other commands find it.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", defaultAddress, "the `HOST:PORT` to listen on; port 0 takes a free one")
+	f.applications.addFlag(flags)
 	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the certificates in this PEM `file`")
 	flags.StringVar(&f.key, "tls-key", "", "the PEM `file` with the certificate's key")
 	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
@@ -103,10 +105,16 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	}
 	defer listener.Close()
 
+	if err := f.applications.open(log); err != nil {
+		return err
+	}
+	defer f.applications.close()
+
 	metrics, opened := api.NewMetrics(), false
-	config := wfmc.Config{Schema: a.database.schema, Lease: f.lease, Logger: log, Observer: metrics.Observer()}
+	config := wfmc.Config{Schema: a.database.schema, Lease: f.lease, Logger: log, Observer: metrics.Observer(), Transport: f.applications.transport}
 	err = a.database.with(ctx, config, stepGrace, func(engine *wfmc.Engine) (err error) {
 		opened = true
+		engine.BindAll(f.applications.set)
 		adminToken := strings.TrimSpace(os.Getenv("WFMC_ADMIN_TOKEN"))
 		if adminToken == "" {
 			if self.TokenFile, err = a.database.adminTokenFile(context.WithoutCancel(ctx), engine); err != nil {
