@@ -15,14 +15,8 @@ import (
 )
 
 // measureBulk suspends waiting processes by filter, while the callers run seq10.
-func measureBulk(ctx context.Context, p plan, s setup) (_ []figure, err error) {
+func measureBulk(ctx context.Context, p plan, o *ours) (_ []figure, err error) {
 	const parked = 10_000
-	s.workload = seq10
-	o, err := openOurs(ctx, s, wfmc.Observer{})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, o.close()) }()
 	if err := o.park(ctx, parked); err != nil {
 		return nil, err
 	}
@@ -77,13 +71,5 @@ func (o *ours) park(ctx context.Context, n int) error {
 	if err := o.deployParked(ctx); err != nil {
 		return err
 	}
-	var starts errgroup.Group
-	starts.SetLimit(512)
-	for range n {
-		starts.Go(func() error {
-			_, err := o.engine.Start(ctx, wfmc.Request{Definition: "parked", Requester: "bench"})
-			return err
-		})
-	}
-	return starts.Wait()
+	return o.many(ctx, n, wfmc.Request{Definition: "parked", Requester: "bench"})
 }

@@ -4,9 +4,14 @@ import "context"
 
 // engines are the contestants, by the name that -engines takes.
 var engines = map[string]func(context.Context, setup) (engine, error){
-	"dbos":      openDBOS,
-	"wfmc":      openWFMC,
-	"wfmc-http": openHTTP,
+	"dbos":        openDBOS,
+	"wfmc":        openWFMC,
+	"wfmc-http":   openHTTP,
+	"river":       openRiver,
+	"floor":       openFloor,
+	"wfmc-chain":  openChain,
+	"wfmc-python": openOutside("python", "step.py", "def main(): pass"),
+	"wfmc-node":   openOutside("node", "step.mjs", "export default () => {};"),
 }
 
 // engine is one contestant, set up for one workload.

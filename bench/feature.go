@@ -12,8 +12,11 @@ import (
 
 // features are one-off measurements of wfmc alone, by the name that -feature takes.
 var features = map[string]func(context.Context, plan, setup) ([]figure, error){
-	"audit": measureAudit,
-	"bulk":  measureBulk,
+	"audit":  measureAudit,
+	"bulk":   withOurs(measureBulk),
+	"scale":  withOurs(measureScale),
+	"soak":   withOurs(measureSoak),
+	"bursts": withOurs(measureBursts),
 }
 
 // figure is one labelled result of a feature's measurement.

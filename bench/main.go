@@ -56,7 +56,7 @@ func parseFlags() (plan, error) {
 	var p plan
 	known := slices.Sorted(maps.Keys(engines))
 	shape := flag.String("workload", "", fmt.Sprintf("one of %v (default: each in turn)", workloads))
-	names := flag.String("engines", strings.Join(known, ","), "engines to measure, separated by commas")
+	names := flag.String("engines", "wfmc,wfmc-http,dbos,river,floor", fmt.Sprintf("any of %v, separated by commas", known))
 	seconds := flag.Float64("seconds", 5, "how long callers keep starting processes")
 	named := slices.Sorted(maps.Keys(features))
 	flag.StringVar(&p.feature, "feature", "", fmt.Sprintf("measure one of %v in place of the workloads", named))
@@ -116,6 +116,9 @@ func (p plan) runOn(ctx context.Context, url string) error {
 			err := inSchema(ctx, url, func(s setup, db *pgx.Conn) error {
 				s.workload = shape
 				r, err := p.measure(ctx, db, name, s)
+				if errors.Is(err, errors.ErrUnsupported) {
+					return nil
+				}
 				results = append(results, r)
 				return err
 			})

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -69,9 +70,10 @@ func (o *ours) count(ctx context.Context, query string) (n int, err error) {
 
 func (o *ours) settle(ctx context.Context, _ int) error {
 	for {
-		if n, err := o.count(ctx, `SELECT count(*) FROM wfmc.notification`); n == 0 || err != nil {
+		if n, err := o.count(ctx, `SELECT count(*) FROM (SELECT FROM wfmc.notification LIMIT 1) n`); n == 0 || err != nil {
 			return err
 		}
+		time.Sleep(2 * time.Millisecond)
 	}
 }
 
