@@ -128,7 +128,7 @@ func TestBlocks(t *testing.T) {
 			t.Error("blocks are not in the processes they should be")
 		}
 		has(t, do("cached", who), do("cached", who))
-		if do("cached", `{"do":"make"}`) == do("cached", `{"do":"make"}`) {
+		if first := do("cached", `{"do":"make"}`); first == do("cached", `{"do":"make"}`) {
 			t.Error("a live object was cached")
 		}
 

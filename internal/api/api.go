@@ -14,6 +14,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -36,6 +37,9 @@ type Options struct {
 	Version string
 }
 
+// maxRequests at once bound the memory that overload can take.
+const maxRequests = 10_000
+
 type server struct {
 	engine  *wfmc.Engine
 	auth    Authenticator
@@ -45,6 +49,7 @@ type server struct {
 	api     huma.API
 	// operator is set by [Direct] alone.
 	operator string
+	busy     atomic.Int64
 }
 
 // New returns the handler for /v1, /healthz and /metrics.
@@ -149,6 +154,11 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.logger.LogAttrs(r.Context(), slog.LevelDebug, "request",
 			slog.String("route", route), slog.Int("status", x.status), slog.String("actor", x.token.Name), slog.Duration("took", took))
 	}()
+	defer s.busy.Add(-1)
+	if s.busy.Add(1) > maxRequests {
+		s.refuse(x, newProblem(http.StatusServiceUnavailable, wfmc.ErrUnavailable, "this node is busy; try again"))
+		return
+	}
 	s.mux.ServeHTTP(x, x.request)
 }
 

@@ -121,7 +121,7 @@ func (r *request) sayZone() {
 
 func (r *request) eventRow(e audit.Event) []string {
 	process := either(e.ProcessID == audit.System, "(the engine)", e.ProcessID.String())
-	return []string{e.Time.In(r.zone).Format(time.DateTime), process, strconv.FormatInt(e.Seq, 10), e.Definition, e.Key, e.Actor, e.Activity, describe(&e)}
+	return []string{e.Time.In(r.zone).Format(time.DateTime), process, strconv.FormatInt(e.Seq, 10), e.Definition, e.Key, e.Actor, e.Activity, e.Describe()}
 }
 
 func queryEvents(ctx context.Context, r *request) error {

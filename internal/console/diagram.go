@@ -35,7 +35,6 @@ type passage struct {
 
 type instance struct {
 	began time.Time
-	state lifecycle.State
 }
 
 func newCourse() *course {
