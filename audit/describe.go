@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/wfmc-go/engine/lifecycle"
 )
 
@@ -43,7 +45,10 @@ func (e *Event) Describe() string {
 	case ProcessRequesterChanged:
 		text = "handed from " + e.OldResource + " to " + e.NewResource
 	default:
-		text = strings.TrimSpace(string(e.Type) + " " + cmp.Or(e.NewData.Brief(), e.OldData.Brief()))
+		if text = string(e.Type); e.Origin != uuid.Nil {
+			text += " " + e.Origin.String()
+		}
+		text = strings.TrimSpace(text + " " + cmp.Or(e.NewData.Brief(), e.OldData.Brief()))
 	}
 	if e.Erased != (Hash{}) {
 		text += " (erased)"

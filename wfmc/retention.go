@@ -33,7 +33,7 @@ func (e *Engine) Erase(ctx context.Context, id uuid.UUID, by By) error {
 		case o.Held:
 			return ErrUpdateNotAllowed.Errorf("process %s is under a legal hold", id)
 		case o.Undelivered > 0:
-			return ErrUpdateNotAllowed.Errorf("process %s has %d notifications or messages that are yet to be delivered", id, o.Undelivered)
+			return ErrUpdateNotAllowed.Errorf("process %s has %d notifications or messages that are yet to be delivered; its requester must acknowledge how it ended", id, o.Undelivered)
 		}
 		return a.erase(info, o.Version)
 	})

@@ -179,6 +179,9 @@ func requesterCalls() []call {
 			return nil
 		},
 	}, {
+		use: "ack NAME", short: "Print a requester's notifications and acknowledge them, in its stead", offers: requesters,
+		example: "wfmc requester ack cli", run: acknowledge,
+	}, {
 		use: "resend NAME", short: "Send the notifications that have failed again now", offers: requesters,
 		example: "wfmc requester resend erp\nwfmc requester resend erp --process $ID",
 		params:  []param{{flag: "process", field: "process_id", usage: "send all those of the process with this `ID` instead", offers: anyProcess}},
@@ -192,6 +195,26 @@ func requesterCalls() []call {
 			return r.answer(reply, "%s due again.", count(reply.Count, "notification is", "notifications are"))
 		},
 	}}
+}
+
+// acknowledge prints first, so that nothing is acknowledged unseen.
+func acknowledge(ctx context.Context, r *request) error {
+	for path := r.path("/v1/requesters/{}/notifications"); ; {
+		var pending wfmc.List[wfmc.Notification]
+		if err := r.get(ctx, path+"?limit=1000", &pending); err != nil || len(pending.Items) == 0 {
+			return err
+		}
+		var ids []string
+		for _, n := range pending.Items {
+			if err := r.answer(n, "%s  %s  %s", when(n.Time), n.ProcessID, n.Describe()); err != nil {
+				return err
+			}
+			ids = append(ids, n.ID)
+		}
+		if err := r.do(ctx, http.MethodPost, path+"/ack", fields{"ids": ids}, new(struct{})); err != nil {
+			return err
+		}
+	}
 }
 
 func setRequester(ctx context.Context, r *request) error {

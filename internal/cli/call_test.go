@@ -23,6 +23,8 @@ func TestManualOnAServer(t *testing.T) {
 	s.want(1, "NotEnabled", "start", "order")
 	s.want(0, "enabled", "definition", "enable", "order")
 	s.want(0, "3 notifications", "requester", "resend", "cli", "--process", id)
+	s.want(0, "aborted", "requester", "ack", "cli")
+	s.want(0, "erased", "audit", "erase", id, "--yes")
 	s.want(0, "0 processes", "signal", "nobody")
 }
 

@@ -24,7 +24,7 @@ import (
 	"github.com/wfmc-go/engine/audit"
 )
 
-var formats = []string{string(audit.JSONLines), string(audit.CSV), string(audit.XES)}
+var exportFormats = []string{string(audit.JSONLines), string(audit.CSV), string(audit.XES)}
 
 func outputFlag(r *request, flags *pflag.FlagSet) {
 	flags.StringVarP(&r.output, "output", "o", "-", "write to this `file`, which appears only when it is whole")
@@ -35,7 +35,7 @@ func proofCalls() []call {
 		use: "export", short: "Write history as JSON Lines, CSV or XES",
 		example: "wfmc audit export -o history.jsonl\nwfmc audit export --format csv --definition order --since 30d",
 		params: eventFilter(param{
-			flag: "format", usage: "the `format`: jsonl, csv or xes (default: by the file's name, else jsonl)", offers: source{words: formats},
+			flag: "format", usage: "the `format`: jsonl, csv or xes (default: by the file's name, else jsonl)", offers: source{words: exportFormats},
 		}),
 		flags: outputFlag, run: zoned(export),
 	}, {
@@ -92,12 +92,12 @@ func (r *request) writeOutput(write func(io.Writer) error) error {
 }
 
 func export(ctx context.Context, r *request) error {
-	if named := strings.ToLower(strings.TrimPrefix(filepath.Ext(r.output), ".")); r.body["format"] == nil && slices.Contains(formats, named) {
+	if named := strings.ToLower(strings.TrimPrefix(filepath.Ext(r.output), ".")); r.body["format"] == nil && slices.Contains(exportFormats, named) {
 		r.body["format"] = named
 	}
-	if format := strings.ToLower(cmp.Or(r.take("format"), formats[0])); !slices.Contains(formats, format) {
+	if format := strings.ToLower(cmp.Or(r.take("format"), exportFormats[0])); !slices.Contains(exportFormats, format) {
 		return usagef("--format is jsonl, csv or xes")
-	} else if r.body["format"] = format; r.json && r.output == "-" && format != formats[0] {
+	} else if r.body["format"] = format; r.json && r.output == "-" && format != exportFormats[0] {
 		return usagef("--json and --format %s cannot share standard output", format)
 	}
 	if r.body["since"] != nil || r.body["before"] != nil {
