@@ -230,8 +230,8 @@ func TestTheFeedSkipsNoLateCommitAndSurvivesARestore(t *testing.T) {
 	unread := w.startKeyed("quick", "erp", "k")
 	elsewhere := *w
 	elsewhere.config.DatabaseURL = pgtest.Database(t)
-	restore := exec.CommandContext(w.ctx, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", elsewhere.config.DatabaseURL)
-	restore.Stdin = bytes.NewReader(must(exec.CommandContext(w.ctx, "pg_dump", "-n", w.config.Schema, "-d", pgtest.URL()).Output()))
+	restore := exec.CommandContext(w.ctx, pgtest.Binaries(t)+"/psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", elsewhere.config.DatabaseURL)
+	restore.Stdin = bytes.NewReader(must(exec.CommandContext(w.ctx, pgtest.Binaries(t)+"/pg_dump", "-n", w.config.Schema, "-d", pgtest.URL()).Output()))
 	if out, err := restore.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

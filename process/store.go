@@ -46,7 +46,7 @@ func (p *patch) note(x *Execution) {
 func store(x *Execution) stored {
 	s := stored{Execution: x}
 	for name, input := range x.Inputs {
-		if len(input.String()) <= smallValue {
+		if len(input.String()) <= SmallValue {
 			continue
 		}
 		for variable, v := range x.process.context {

@@ -15,9 +15,9 @@ import (
 	"github.com/wfmc-go/engine/lifecycle"
 )
 
-// smallValue is the size in bytes up to which an input is written out again.
+// SmallValue is the size in bytes up to which an input is written out again.
 // History and the stored state leave a larger one to the process's data.
-const smallValue = 1024
+const SmallValue = 1024
 
 // The applications by which a tree reaches beyond itself. The shell binds them,
 // and their inputs decode into [Spawning] and [Sending].
@@ -62,7 +62,7 @@ func (t *Tree) offerBuiltIn(x *Execution, request any) error {
 
 func small(values data.Values) data.Values {
 	values = maps.Clone(values)
-	maps.DeleteFunc(values, func(_ string, v data.Value) bool { return len(v.String()) > smallValue })
+	maps.DeleteFunc(values, func(_ string, v data.Value) bool { return len(v.String()) > SmallValue })
 	return values
 }
 

@@ -82,13 +82,10 @@ type toldProcess struct {
 	shown map[uuid.UUID][]data.Values
 }
 
-// shownSize is the size up to which the kernel records an input in history.
-const shownSize = 1024
-
 // showed reports whether history has the inputs that x would be given.
 func (p *toldProcess) showed(x *process.Execution) bool {
 	for name, v := range x.Inputs {
-		if len(v.String()) <= shownSize && !slices.ContainsFunc(p.shown[x.ID()], func(shown data.Values) bool { return shown[name] == v }) {
+		if len(v.String()) <= process.SmallValue && !slices.ContainsFunc(p.shown[x.ID()], func(shown data.Values) bool { return shown[name] == v }) {
 			return false
 		}
 	}

@@ -113,7 +113,7 @@ func TestStatusAndMessage(t *testing.T) {
 		{[]string{"simulate", "order.xpdl", "--set", "amount=lots"}, 2, "want a decimal"},
 		{[]string{"simulate", "order.xpdl", "--set", "amuont=1"}, 2, `no variable "amuont"`},
 		{[]string{"simulate", "order.xpdl", "--result", "aprove={}"}, 2, `no activity "aprove"`},
-		{[]string{"simulate", "order.xpdl", "--result", "approve=[]"}, 2, "JSON object"},
+		{[]string{"simulate", "order.xpdl", "--result", "approve"}, 2, "ACTIVITY=JSON"},
 		{[]string{"simulate", "order.xpdl", "--fail", "reserve"}, 2, "ACTIVITY=EXCEPTION"},
 		{[]string{"simulate", "order.xpdl", "--fail", "Reserve stock=OutOfStock"}, 0, "decline"},
 		{[]string{"demo", "--schema", "wfmc"}, 2, "wfmc_demo"},
