@@ -61,10 +61,11 @@ func newWorld(t *testing.T, sketch string, adjust ...func(*wfmc.Config)) *world 
 func serialWorld(t *testing.T, sketch string, adjust ...func(*wfmc.Config)) *world {
 	ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second)
 	t.Cleanup(cancel)
-	w := &world{t: t, ctx: ctx, ahead: new(atomic.Int64)}
+	ahead := new(atomic.Int64)
+	w := &world{t: t, ctx: ctx, ahead: ahead}
 	w.config = wfmc.Config{
 		DatabaseURL: pgtest.URL(), Schema: pgtest.Schema(t), Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		Now: func() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) },
+		Now: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) },
 	}
 	for _, f := range adjust {
 		f(&w.config)

@@ -2,6 +2,7 @@ package liteflow
 
 import (
 	"cmp"
+	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -98,6 +99,16 @@ func Recognises(f definition.File) bool {
 	return !strings.HasPrefix(text, "PK") && yamlRules.MatchString(text) || suffix == ".json" || suffix == ".yml" || suffix == ".yaml"
 }
 
+var jsonEscape = regexp.MustCompile(`(?:\\u[0-9a-fA-F]{4})+|\\.`)
+
+// asYAMLEscape respells JSON's escapes, of which YAML's reader lacks surrogate pairs and "\/".
+func asYAMLEscape(escape []byte) []byte {
+	var text string
+	_ = json.Unmarshal([]byte(`"`+string(escape)+`"`), &text) // the whole file is valid
+	quoted := strconv.QuoteToASCII(text)
+	return []byte(quoted[1 : len(quoted)-1])
+}
+
 // decode returns the line of an error too.
 func decode(content []byte) (rules ruleFile, line int, err error) {
 	if len(content) > definition.MaxFileSize {
@@ -113,6 +124,9 @@ func decode(content []byte) (rules ruleFile, line int, err error) {
 		return rules, line, err
 	}
 	// JSON is read as the YAML that it is, which gives line numbers.
+	if json.Valid(content) {
+		content = jsonEscape.ReplaceAllFunc(content, asYAMLEscape)
+	}
 	var document struct {
 		Flow *ruleFile `yaml:"flow"`
 	}

@@ -175,3 +175,15 @@ func TestManual(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleFileWithJSONsOwnEscapes(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "rules.json")
+	rules := `{"flow":{"chain":[{"name":"a\/b\ud83d\ude00\u00e9","value":"THEN(x.tag(\"t\"),\ny)"}]}}`
+	if err := os.WriteFile(path, []byte(rules), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := wfmcCommand(t, "check", path); got.status != 0 || !strings.Contains(got.stdout, "a/b😀é") {
+		t.Errorf("got %+v", got)
+	}
+}
