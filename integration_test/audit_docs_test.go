@@ -184,8 +184,8 @@ func TestFiltersOnProcessAndTimeUseIndexesThroughTheViews(t *testing.T) {
 		SELECT md5(n || root_id::text)::uuid, version, '2020-01-01Z'::timestamptz + n * interval '1 minute', first_seq, last_seq, md5(n || child_id::text)::uuid, hash, events
 		FROM generate_series(1, 10000) n, wfmc.history WHERE root_id = '@' ORDER BY n;
 		INSERT INTO wfmc.process (root_id, id, serial, seq, created_at, changed_at, state, requester, hash)
-		SELECT md5(n || root_id::text)::uuid, md5(n || id::text)::uuid, serial, seq, created_at, changed_at, state, requester, hash
-		FROM generate_series(1, 10000) n, wfmc.process WHERE root_id = '@'`, "@", id.String()))))
+		SELECT md5(n || root_id::text)::uuid, md5(n || id::text)::uuid, serial, seq, '2020-01-01Z'::timestamptz + n * interval '1 minute', changed_at, state, requester, hash
+		FROM generate_series(1, 10000) n, wfmc.process WHERE root_id = '@' ORDER BY n`, "@", id.String()))))
 	must(w.db.Exec(w.ctx, w.sql("VACUUM ANALYZE wfmc.history, wfmc.process")))
 
 	tx, one := w.asAuditor(), " = '"+id.String()+"'"
@@ -196,6 +196,8 @@ func TestFiltersOnProcessAndTimeUseIndexesThroughTheViews(t *testing.T) {
 		"performers WHERE process_id" + one: {"process_id_idx"},
 
 		"events WHERE time >= '2020-01-03 10:00Z' AND time < '2020-01-03 10:10Z'": {"history_time_idx"},
+		"processes WHERE created_at >= now() - interval '7 days'":                 {"process_created_at_idx"},
+		"performers WHERE created_at >= now() - interval '7 days'":                {"process_created_at_idx"},
 		"events WHERE time >= now() - interval '7 days'":                          {"history_time_idx"},
 	} {
 		plan := strings.Join(w.textsIn(tx, "EXPLAIN SELECT * FROM wfmc."+from), "\n")

@@ -81,6 +81,7 @@ CREATE TABLE wfmc.process (
 CREATE INDEX ON wfmc.process (id);
 CREATE INDEX ON wfmc.process (serial, id);
 CREATE INDEX ON wfmc.process (requester, id);
+CREATE INDEX ON wfmc.process USING brin (created_at) WITH (pages_per_range = 8, autosummarize = on);
 CREATE INDEX ON wfmc.process (state, id) WHERE state <> 'closed.completed';
 
 -- Keys are hashed, so that one still finds its process after that is erased.
