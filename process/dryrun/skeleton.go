@@ -34,7 +34,7 @@ type node struct {
 	cyclic bool
 
 	raises, branches []*definition.Transition
-	// throws says that the activity never completes, but raises.
+	// throws says that every pass raises. Only a loop, which may have none, can complete.
 	throws bool
 
 	// endless says that every way out leads on round a cycle.
@@ -173,7 +173,7 @@ func (o outcome) result(n *node) data.Values {
 // outcomes returns the ways in which n can complete, given the facts, and
 // whether those are all.
 func (s *skeleton) outcomes(n *node, known facts) (found []outcome, all bool) {
-	if n.throws {
+	if n.throws && n.Loop == nil {
 		return nil, true
 	}
 	var normal, otherwise []*definition.Transition
