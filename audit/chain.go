@@ -93,7 +93,8 @@ func (e *Event) digest() Hash {
 	if !e.personal() {
 		return e.Erased
 	}
-	return sha256.Sum256(hashInput(nil).
+	var buf [256]byte
+	return sha256.Sum256(hashInput(buf[:0]).
 		text("salt", e.Salt).
 		text("key", e.ownKey()).
 		text("reason", e.Reason).
@@ -129,12 +130,12 @@ func (in hashInput) id(name string, id uuid.UUID) hashInput {
 	if id == uuid.Nil {
 		return in
 	}
-	in = append(append(in, name...), " 36 "...)
-	in = append(hex.AppendEncode(in, id[:4]), '-')
-	in = append(hex.AppendEncode(in, id[4:6]), '-')
-	in = append(hex.AppendEncode(in, id[6:8]), '-')
-	in = append(hex.AppendEncode(in, id[8:10]), '-')
-	return append(hex.AppendEncode(in, id[10:]), '\n')
+	const digits = "0123456789abcdef"
+	text := [...]byte{8: '-', 13: '-', 18: '-', 23: '-', 36: '\n'}
+	for i, at := range [...]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34} {
+		text[at], text[at+1] = digits[id[i]>>4], digits[id[i]&15]
+	}
+	return append(append(append(in, name...), " 36 "...), text[:]...)
 }
 
 func (in hashInput) values(name string, values data.Values) hashInput {

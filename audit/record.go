@@ -2,12 +2,16 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
+	strict "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/data"
@@ -27,20 +31,18 @@ type Record struct {
 	Events []byte
 }
 
-// entry is the stored form of an event, which the events view reads too. It is
-// terse because its size sets how much the database writes for each step.
+// entry is the stored form of an event, which the events view reads too: a JSON
+// array of these fields, of which the last two may be left out. It is terse because
+// its size sets how much the database writes for each step.
 type entry struct {
-	Type     int    `json:"t"`
-	Actor    string `json:"by,omitempty"`
-	Number   uint32 `json:"i,omitempty"`
-	Activity string `json:"a,omitempty"`
-	OldState int    `json:"o,omitempty"`
-	NewState int    `json:"s,omitempty"`
-	Attempt  int    `json:"try,omitempty"`
+	Type, OldState, NewState int
+	Number                   uint32
+	Activity, Actor          string
 	rare
 }
 
 type rare struct {
+	Attempt     int       `json:"try,omitempty"`
 	OldResource string    `json:"from,omitempty"`
 	NewResource string    `json:"to,omitempty"`
 	Exception   string    `json:"exception,omitempty"`
@@ -50,14 +52,36 @@ type rare struct {
 	Details     *Details  `json:"d,omitempty"`
 }
 
-// NewRecord seals events onto the chain that ends at head, and encodes them.
-func NewRecord(process uuid.UUID, now time.Time, head Head, events []Event) (Record, error) {
+// UnmarshalJSONFrom is strict about letter case and repeated names, so that a row
+// cannot be made to say one thing to verification and another to the views.
+func (e *entry) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if open, err := in.ReadToken(); err != nil || open.Kind() != '[' {
+		return cmp.Or(err, errors.New("an event is not an array"))
+	}
+	for _, field := range [...]any{&e.Type, &e.OldState, &e.NewState, &e.Number, &e.Activity, &e.Actor, &e.rare} {
+		if in.PeekKind() == ']' {
+			break
+		}
+		if err := strict.UnmarshalDecode(in, field); err != nil {
+			return err
+		}
+	}
+	if end, err := in.ReadToken(); err != nil || end.Kind() != ']' {
+		return cmp.Or(err, errors.New("an event has too many fields"))
+	}
+	return nil
+}
+
+// Seal adds events to the chain that ends at head, and makes r their record. It
+// writes over the Events that r had.
+func (r *Record) Seal(process uuid.UUID, now time.Time, head Head, events []Event) (err error) {
 	for i := range events {
 		events[i].ProcessID, events[i].Time = process, now
 		head.Seal(&events[i])
 	}
-	encoded, err := encode(events)
-	return Record{ProcessID: process, Time: now, Head: head, Events: encoded}, err
+	r.ProcessID, r.Time, r.Head = process, now, head
+	r.Events, err = appendEntries(r.Events[:0], events)
+	return err
 }
 
 // Blank encodes a record's events again, with digests in place of their details.
@@ -65,11 +89,11 @@ func Blank(events []Event) ([]byte, error) {
 	for i := range events {
 		events[i].Details, events[i].Key = Details{Erased: events[i].digest()}, ""
 	}
-	return encode(events)
+	return appendEntries(nil, events)
 }
 
-func encode(events []Event) (out []byte, err error) {
-	out = append(make([]byte, 0, 48*len(events)+2), '[')
+func appendEntries(out []byte, events []Event) (_ []byte, err error) {
+	out = append(out, '[')
 	for i := range events {
 		if i > 0 {
 			out = append(out, ',')
@@ -84,49 +108,40 @@ func encode(events []Event) (out []byte, err error) {
 // appendEntry writes the fields of every step by hand, to spare them the
 // cost of reflection, and leaves the rare ones to encoding/json.
 func appendEntry(out []byte, e *Event) ([]byte, error) {
-	number := func(key string, n int) {
-		if n != 0 {
-			out = strconv.AppendInt(append(out, key...), int64(n), 10)
-		}
-	}
-	number(`{"t":`, slices.Index(Types, e.Type)+1)
-	number(`,"i":`, int(ids.Number(e.ActivityID)))
-	if e.Activity != "" {
-		out = data.AppendString(append(out, `,"a":`...), e.Activity)
-	}
-	number(`,"o":`, slices.Index(lifecycle.States[:], e.OldState)+1)
-	number(`,"s":`, slices.Index(lifecycle.States[:], e.NewState)+1)
-	if e.Actor != Engine {
-		out = data.AppendString(append(out, `,"by":`...), e.Actor)
-	}
-	number(`,"try":`, e.Attempt)
+	out = strconv.AppendInt(append(out, '['), int64(slices.Index(Types, e.Type)+1), 10)
+	out = append(out, ',', '0'+byte(e.OldState.Number()), ',', '0'+byte(e.NewState.Number()), ',')
+	out = strconv.AppendUint(out, uint64(ids.Number(e.ActivityID)), 10)
+	out = data.AppendString(append(out, ','), e.Activity)
 	detailed := e.personal() || e.Erased != Hash{}
-	if e.OldResource+e.NewResource+e.Exception == "" && len(e.Transitions) == 0 && e.Origin == uuid.Nil && !e.ownsSubject() && !detailed {
-		return append(out, '}'), nil
+	plain := e.Attempt == 0 && e.OldResource == "" && e.NewResource == "" && e.Exception == "" &&
+		len(e.Transitions) == 0 && e.Origin == uuid.Nil && !e.ownsSubject() && !detailed
+	if e.Actor != Engine {
+		out = data.AppendString(append(out, ','), e.Actor)
+	} else if !plain {
+		out = append(out, `,""`...)
 	}
-	rest := rare{OldResource: e.OldResource, NewResource: e.NewResource, Exception: e.Exception, Transitions: e.Transitions, Origin: e.Origin}
+	if plain {
+		return append(out, ']'), nil
+	}
+	rest := rare{Attempt: e.Attempt, OldResource: e.OldResource, NewResource: e.NewResource, Exception: e.Exception, Transitions: e.Transitions, Origin: e.Origin}
 	if e.ownsSubject() {
 		rest.Created = &e.Subject
 	}
 	if detailed {
 		rest.Details = &e.Details
 	}
-	buffer, brace := bytes.NewBuffer(out), len(out)
+	buffer := bytes.NewBuffer(append(out, ','))
 	encoder := json.NewEncoder(buffer)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(rest); err != nil {
-		return nil, err
-	}
-	out = buffer.Bytes()
-	out[brace] = ','
-	return bytes.TrimSpace(out), nil
+	err := encoder.Encode(&rest)
+	return append(bytes.TrimSpace(buffer.Bytes()), ']'), err
 }
 
 // Decode returns the record's events. Only the last has its hash; a [Chain]
 // gives the others.
 func (r Record) Decode() ([]Event, error) {
 	var entries []entry
-	if err := json.Unmarshal(r.Events, &entries); err != nil {
+	if err := strict.Unmarshal(r.Events, &entries); err != nil {
 		return nil, fmt.Errorf("history of process %s is damaged: %w", r.ProcessID, err)
 	}
 	events := make([]Event, len(entries))
@@ -134,13 +149,13 @@ func (r Record) Decode() ([]Event, error) {
 		e := &events[i]
 		*e = Event{
 			Seq:         r.Head.Seq - int64(len(entries)-1-i),
-			Type:        nth(Types, stored.Type),
+			Type:        numbered(stored.Type),
 			Time:        r.Time.UTC(),
 			ProcessID:   r.ProcessID,
 			Actor:       stored.Actor,
 			Activity:    stored.Activity,
-			OldState:    nth(lifecycle.States[:], stored.OldState),
-			NewState:    nth(lifecycle.States[:], stored.NewState),
+			OldState:    lifecycle.Numbered(stored.OldState),
+			NewState:    lifecycle.Numbered(stored.NewState),
 			OldResource: stored.OldResource,
 			NewResource: stored.NewResource,
 			Attempt:     stored.Attempt,
@@ -182,10 +197,10 @@ func (r Record) DecodeAbout(subject Subject) ([]Event, error) {
 	return events, err
 }
 
-// nth counts from one, and gives the zero value for a place outside the list.
-func nth[T ~string](list []T, n int) T {
-	if n < 1 || n > len(list) {
+// numbered returns the type that is stored as n, or "".
+func numbered(n int) Type {
+	if n < 1 || n > len(Types) {
 		return ""
 	}
-	return list[n-1]
+	return Types[n-1]
 }

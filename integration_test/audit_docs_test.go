@@ -180,8 +180,8 @@ func TestFiltersOnProcessAndTimeUseIndexesThroughTheViews(t *testing.T) {
 	id := w.purchase("k", "note", "clerk", "manager")
 	// Copies of that process, one a minute from the year 2020, give the planner a reason to choose.
 	must(w.db.Exec(w.ctx, w.sql(strings.ReplaceAll(`
-		INSERT INTO wfmc.history (root_id, version, time, first_seq, last_seq, child_id, hash, events)
-		SELECT md5(n || root_id::text)::uuid, version, '2020-01-01Z'::timestamptz + n * interval '1 minute', first_seq, last_seq, md5(n || child_id::text)::uuid, hash, events
+		INSERT INTO wfmc.history (root_id, version, time, last_seq, child_id, hash, events)
+		SELECT md5(n || root_id::text)::uuid, version, '2020-01-01Z'::timestamptz + n * interval '1 minute', last_seq, md5(n || child_id::text)::uuid, hash, events
 		FROM generate_series(1, 10000) n, wfmc.history WHERE root_id = '@' ORDER BY n;
 		INSERT INTO wfmc.process (root_id, id, serial, seq, created_at, changed_at, state, requester, hash)
 		SELECT md5(n || root_id::text)::uuid, md5(n || id::text)::uuid, serial, seq, '2020-01-01Z'::timestamptz + n * interval '1 minute', changed_at, state, requester, hash

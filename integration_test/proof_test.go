@@ -90,12 +90,13 @@ func TestVerifyNamesTheProcessThatWasTamperedWith(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ victim, change string }{
 		"actor":              {"closed", edit("signer", "forger")},
+		"data in disguise":   {"closed", edit(`"new_data":{`, `"new_data":{"note":"owed!"},"NEW_DATA":{`)},
 		"data":               {"closed", edit("paid!", "owed!")},
 		"time":               {"closed", `UPDATE wfmc.history SET time = time + '1s' WHERE @` + last},
 		"unreadable events":  {"closed", `UPDATE wfmc.history SET events = '7' WHERE @ AND version = 1`},
 		"event removed":      {"closed", `UPDATE wfmc.history SET events = (events::jsonb - 1)::json WHERE @ AND version = 1`},
 		"commit removed":     {"closed", `DELETE FROM wfmc.history WHERE @ AND version = 1`},
-		"reordered":          {"closed", `UPDATE wfmc.history SET events = (events::jsonb - 0 || jsonb_build_array(events -> 0))::json WHERE @` + last},
+		"reordered":          {"closed", `UPDATE wfmc.history SET events = (events::jsonb - 0 || jsonb_build_array(events::jsonb -> 0))::json WHERE @` + last},
 		"cut off":            {"closed", `DELETE FROM wfmc.history WHERE @` + last},
 		"state":              {"closed", `UPDATE wfmc.process SET state = 'closed.aborted' WHERE @`},
 		"reopened":           {"closed", `UPDATE wfmc.process SET state = 'open.running' WHERE @`},
@@ -170,7 +171,7 @@ func TestACheckpointFindsWhatTheOwnerCoveredUp(t *testing.T) {
 			var head audit.Head
 			w.rewrite(id, func(row *sql.HistoryRow, events []audit.Event) {
 				events[0].Actor = "forger"
-				row.Record = must(audit.NewRecord(id, row.Time, head, events))
+				w.ok(row.Seal(id, row.Time, head, events))
 				head = row.Head
 			})
 		},

@@ -131,3 +131,48 @@ func TestHungTransactionDelaysNoOtherPerformer(t *testing.T) {
 		equal(t, "heard of", next(w, events).ProcessID, id)
 	}
 }
+
+func TestAReceiverOnTheNodeHearsTheEndingAsHistoryHasIt(t *testing.T) {
+	w := newWorld(t, `process p out:n:INTEGER; task work`)
+	events := w.inbox(w.erp)
+	// The first endings are claimed from the outbox, until the receiver has caught up.
+	for i := range 30 {
+		r := request("p", nil)
+		r.Key = fmt.Sprint("order-", i)
+		id := must(w.Start(w.ctx, r)).ID
+		if i%2 == 0 {
+			w.complete(id, "work", vars{"n": i})
+		} else {
+			w.ok(w.Abort(w.ctx, id, admin))
+		}
+		e := next(w, events)
+		equal(t, "process", e.ProcessID, id)
+		equal(t, "the event in history", e, w.history(id)[e.Seq-1])
+	}
+	w.until("the acknowledgements", func() bool { return w.count("wfmc.notification") == 0 })
+}
+
+func TestAReceiverThatStopsLeavesWhatItHeldToTheNext(t *testing.T) {
+	const n = 700 // more than a receiver is given at once
+	w := newWorld(t, `process p; route only`, func(c *wfmc.Config) { c.Lease = time.Hour })
+	ctx, stop := context.WithCancel(w.ctx)
+	called, returned := make(chan struct{}, n), make(chan error)
+	go func() {
+		returned <- w.erp.Receive(ctx, func(ctx context.Context, _ audit.Event) error {
+			called <- struct{}{}
+			<-ctx.Done()
+			return ctx.Err()
+		})
+	}()
+	w.start("p", nil)
+	next(w, called)
+	together(n-1, func(int) { w.start("p", nil) })
+	stop()
+	w.ok(next(w, returned))
+
+	events, heard := w.inbox(w.erp), map[uuid.UUID]bool{}
+	for range n {
+		heard[next(w, events).ProcessID] = true
+	}
+	equal(t, "processes heard of", len(heard), n)
+}

@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -148,3 +150,36 @@ func TestSignatures(t *testing.T) {
 }
 
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func TestADeployHoldsOnEveryEngineAtOnce(t *testing.T) {
+	w := newWorld(t, `process p; task work`)
+	w.start("p", nil)
+	must(w.another().Deploy(w.ctx, "v2.xpdl", xpdlOf(`process p; task other`)))
+	var versions [20]int
+	together(20, func(i int) { versions[i] = must(w.Start(w.ctx, request("p", nil))).Version })
+	equal(t, "versions", slices.Compact(versions[:]), []int{2})
+	equal(t, "processes", w.count("wfmc.processes"), 21)
+}
+
+func TestProcessesAreFoundByStateWhileAStepRuns(t *testing.T) {
+	w := newWorld(t, `process p; tool slow; task rest`)
+	release := make(chan struct{})
+	wfmc.Handle(w.Engine, "slow", func(context.Context, none) (none, error) { <-release; return none{}, nil }, nil)
+	resting := w.start("p", nil)
+	release <- struct{}{}
+	w.waiting(resting, "rest", "")
+	busy, suspended := w.start("p", nil), w.start("p", nil)
+	defer close(release)
+	w.ok(w.Suspend(w.ctx, suspended, admin))
+	for state, want := range map[string][]uuid.UUID{"running": {resting, busy}, "suspended": {suspended}, "open": {resting, busy, suspended}, "closed": nil} {
+		for _, f := range []wfmc.Filter{{State: state}, {State: state, Definition: "p"}, {State: state, Requester: "erp"}} {
+			var got []uuid.UUID
+			for _, p := range must(w.Processes(w.ctx, f, wfmc.Page{})).Items {
+				got = append(got, p.ID)
+			}
+			slices.SortFunc(got, func(a, b uuid.UUID) int { return slices.Index(want, a) - slices.Index(want, b) })
+			equal(t, fmt.Sprint(f), got, want)
+			equal(t, fmt.Sprint("count of ", f), must(w.CountProcesses(w.ctx, f)), len(want))
+		}
+	}
+}

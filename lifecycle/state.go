@@ -3,6 +3,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/wfmc-go/engine/internal/fault"
@@ -21,9 +22,19 @@ const (
 	Aborted    State = "closed.aborted"
 )
 
-// States lists the states. History stores a state as its place here, counted
-// from one, so the order is fixed.
+// States lists the states. Their numbers are stored, so the order is fixed.
 var States = [...]State{NotStarted, Running, Suspended, Completed, Terminated, Aborted}
+
+// Number is the place of s in [States], counted from one, or zero.
+func (s State) Number() int { return slices.Index(States[:], s) + 1 }
+
+// Numbered is the inverse of [State.Number].
+func Numbered(n int) State {
+	if n < 1 || n > len(States) {
+		return ""
+	}
+	return States[n-1]
+}
 
 // Closed reports whether s is final.
 func (s State) Closed() bool { return strings.HasPrefix(string(s), "closed.") }

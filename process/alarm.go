@@ -70,7 +70,7 @@ func (t *Tree) alarmsOf(host *Execution) (alarms []*Execution, err error) {
 
 // prepare returns nil for a timer that never falls due.
 func (t *Tree) prepare(host *Execution, trigger *definition.Trigger, armed Armed) (_ *Execution, err error) {
-	alarm := &Execution{Role: Alarm, Activity: host.Activity, Armed: &armed}
+	alarm := &Execution{Role: Alarm, Activity: host.Activity, rare: rare{Armed: &armed}}
 	if trigger.Kind != definition.OnTimer {
 		armed.Key, err = host.keyOf(trigger)
 		return alarm, err

@@ -58,7 +58,7 @@ func completeAll(b *testing.B, p *definition.Process) (stored int) {
 			b.Fatal(err)
 		}
 		change := tree.Flush()
-		stored += len(must(change.Patch()))
+		stored += len(must(change.AppendPatch(nil)))
 		for _, x := range change.Queued {
 			queue = append(queue, process.Complete{ID: x.ID()})
 		}

@@ -3,6 +3,7 @@ package process
 import (
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/lifecycle"
@@ -59,7 +60,7 @@ func (x *Execution) Wait() Wait {
 }
 
 // Change is all that commands did to a tree since the last Flush. It is valid
-// until the next command.
+// until the next command, or its Release.
 type Change struct {
 	// Histories has an entry for each process with new events.
 	Histories []History
@@ -82,18 +83,40 @@ type History struct {
 
 // Empty reports whether there is nothing to store.
 func (c *Change) Empty() bool {
-	return len(c.Histories)+len(c.patch.Set)+len(c.patch.Removed) == 0
+	return len(c.Histories)+len(c.patch.set)+len(c.patch.removed) == 0
+}
+
+// eventBlock has room for the events of most commits.
+type eventBlock [6]audit.Event
+
+var (
+	changes     = sync.Pool{New: func() any { return new(Change) }}
+	eventBlocks = sync.Pool{New: func() any { return new(eventBlock) }}
+)
+
+// Release lets a later Flush use the change's memory. It need not be called.
+func (c *Change) Release() {
+	for _, history := range c.Histories {
+		if events := history.Events; cap(events) == len(eventBlock{}) {
+			clear(events)
+			eventBlocks.Put((*eventBlock)(events[:cap(events)]))
+		}
+	}
+	clear(c.Histories)
+	clear(c.patch.set)
+	*c = Change{Histories: c.Histories[:0], Leased: c.Leased[:0], Released: c.Released[:0], patch: patch{set: c.patch.set[:0], removed: c.patch.removed[:0]}}
+	changes.Put(c)
 }
 
 // Touched returns what commands changed since the last Flush, closed or not.
 func (t *Tree) Touched() []*Execution { return t.touched }
 
 // Flush returns what must be stored, and takes it as stored.
-func (t *Tree) Flush() Change {
-	var c Change
+func (t *Tree) Flush() *Change {
+	c := changes.Get().(*Change)
 	for _, p := range t.written {
 		c.Histories = append(c.Histories, History{Process: p, Events: p.events})
-		p.events = p.events[:0]
+		p.events = nil
 	}
 	// All leases are counted up before any is counted down, so that a node which
 	// goes from one step to the next keeps the row that it has.
@@ -123,7 +146,7 @@ func (t *Tree) Flush() Change {
 		c.patch.note(x)
 		x.touched, x.stored, x.wait, x.node = false, true, wait, x.runner()
 	}
-	c.patch.Next = t.next
+	c.patch.next = t.next
 	clear(t.touched)
 	t.touched, t.written = t.touched[:0], t.written[:0]
 	return c

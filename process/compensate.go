@@ -34,7 +34,7 @@ func (t *Tree) remember(x *Execution) {
 			saved = with(saved, name, v)
 		}
 	}
-	undo := &Execution{Role: Undo, Activity: x.Activity, Locals: saved}
+	undo := &Execution{Role: Undo, Activity: x.Activity, rare: rare{Locals: saved}}
 	for _, block := range x.blocks() {
 		undo.Within, undo.Instances = append(undo.Within, block.Activity), append(undo.Instances, block.Number)
 	}

@@ -197,6 +197,9 @@ func initialContext(def *definition.Process, given data.Values) (data.Values, er
 			values = with(values, field.Name, field.Initial)
 		}
 	}
+	if len(values) == 0 {
+		return values, nil
+	}
 	empty := &Execution{definition: def, processState: &processState{}}
 	empty.process = empty
 	return values, empty.check(values)

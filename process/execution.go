@@ -31,12 +31,42 @@ var Lifecycle = lifecycle.Declare(fsm.Events{
 //
 // The exported fields are the stored form. Only the kernel changes them.
 type Execution struct {
-	Number uint32 `json:"i,omitempty"`
+	Number uint32
 	// Parent is an activity's scope, or the activity that requested a process.
-	Parent uint32          `json:"in,omitempty"`
-	Role   Role            `json:"r,omitempty"`
-	State  lifecycle.State `json:"s,omitempty"`
+	Parent uint32
+	Role   Role
+	State  lifecycle.State
 
+	// Activity is the id in the definition. It is empty for a process.
+	Activity string
+	Phase    Phase
+	// Step indexes the activity's steps, and Attempt numbers the latest claim.
+	Step, Attempt int
+	// Node is the engine node that runs the attempt, under that node's own lease.
+	Node string
+
+	rare
+
+	tree       *Tree
+	parent     *Execution
+	process    *Execution
+	definition *definition.Process
+	activity   *definition.Activity
+	scheduled  bool
+	*scope
+
+	// Of a process only.
+	*processState
+
+	// What the store has of this execution.
+	touched bool
+	stored  bool
+	wait    Wait
+	node    string
+}
+
+// rare is the part of an Execution that a plain step does without.
+type rare struct {
 	// Serial, Depth and Performed are a process's, and Requester a root's. Depth
 	// counts the callers, and Performed has who did each remembered activity.
 	Serial    int64               `json:"def,omitempty"`
@@ -44,26 +74,15 @@ type Execution struct {
 	Depth     int                 `json:"depth,omitempty"`
 	Performed map[string][]string `json:"performed,omitempty"`
 
-	// Activity is the id in the definition. It is empty for a process.
-	Activity string      `json:"a,omitempty"`
-	Phase    Phase       `json:"p,omitempty"`
-	Locals   data.Values `json:"locals,omitempty"`
-
-	// Step indexes the activity's steps, and Inputs were taken when it began.
-	Step   int         `json:"step,omitempty"`
-	Inputs data.Values `json:"inputs,omitempty"`
-
-	// Attempt numbers the latest claim. Failures counts those of this step.
-	Attempt  int `json:"try,omitempty"`
-	Failures int `json:"failures,omitempty"`
+	Locals data.Values `json:"locals,omitempty"`
+	// Inputs were taken when the step began, and Failures counts its failed attempts.
+	Inputs   data.Values `json:"inputs,omitempty"`
+	Failures int         `json:"failures,omitempty"`
 	// Retry came with the claim, so that it holds whichever node finds the attempt lost.
 	Retry activity.RetryPolicy `json:"retry,omitzero"`
 
-	// An attempt is run by an engine node, under that node's own lease, or by an
-	// external worker, under a lease that first runs until Due.
-	Node   string `json:"node,omitempty"`
+	// Worker runs the attempt in place of a Node, under a lease that first runs until Due.
 	Worker string `json:"worker,omitempty"`
-
 	// Due is when work may next be claimed or a timer fires, in Unix microseconds.
 	Due int64 `json:"due,omitempty"`
 
@@ -92,23 +111,6 @@ type Execution struct {
 
 	Passes *Passes `json:"passes,omitempty"`
 	Armed  *Armed  `json:"armed,omitempty"`
-
-	tree       *Tree
-	parent     *Execution
-	process    *Execution
-	definition *definition.Process
-	activity   *definition.Activity
-	scheduled  bool
-	*scope
-
-	// Of a process only.
-	*processState
-
-	// What the store has of this execution.
-	touched bool
-	stored  bool
-	wait    Wait
-	node    string
 }
 
 // scope is what is derived for an execution that has others beneath it.

@@ -78,7 +78,7 @@ func (t *Tree) arrive(scope *Execution, tr *definition.Transition) *Execution {
 	if a.Quorum <= 1 && (a.Join == definition.JoinEach || len(a.Incoming) == 1) {
 		return t.fire(scope, a)
 	}
-	t.add(&Execution{Role: Token, Activity: a.ID, Via: tr.ID}, scope)
+	t.add(&Execution{Role: Token, Activity: a.ID, rare: rare{Via: tr.ID}}, scope)
 	return nil
 }
 

@@ -64,7 +64,7 @@ func (t *Tree) turn(x *Execution) error {
 		if !more {
 			break
 		}
-		t.schedule(t.instantiate(&Execution{Role: Pass, Activity: x.Activity, Phase: Starting, Locals: x.passLocals()}, x))
+		t.schedule(t.instantiate(&Execution{Role: Pass, Activity: x.Activity, Phase: Starting, rare: rare{Locals: x.passLocals()}}, x))
 		passes.Started++
 	}
 	if x.live == 0 {
@@ -98,7 +98,7 @@ func (t *Tree) openLoop(x *Execution) error {
 		t.passes += passes.Total
 		// The list has an execution of its own, which is written once.
 		if isList && !loop.Parallel {
-			t.add(&Execution{Role: List, Activity: x.Activity, Inputs: data.Values{listName: v}}, x)
+			t.add(&Execution{Role: List, Activity: x.Activity, rare: rare{Inputs: data.Values{listName: v}}}, x)
 		}
 		x.items = items
 	}

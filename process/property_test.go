@@ -173,7 +173,7 @@ func (w *walk) patch(encoded []byte) func(*process.Restorer) {
 func snapshot(tree *process.Tree) string { return string(must(tree.Snapshot())) }
 
 // outcome is all that can be seen of a command.
-func outcome(tree *process.Tree, change process.Change) string {
+func outcome(tree *process.Tree, change *process.Change) string {
 	seen := fmt.Sprint(snapshot(tree), change.Leased, change.Released, len(change.Queued), len(change.Dequeued))
 	for _, history := range change.Histories {
 		seen += string(must(json.Marshal(history.Events)))
@@ -210,7 +210,7 @@ func (w *walk) check(cmd process.Command) {
 }
 
 // store takes in a change as the shell would, and holds it against the tree.
-func (w *walk) store(change process.Change) {
+func (w *walk) store(change *process.Change) {
 	for _, history := range change.Histories {
 		id, events := history.Process.ID(), slices.Clone(history.Events)
 		w.commits = append(w.commits, func(r *process.Restorer) { r.Events(id, events) })
@@ -219,7 +219,7 @@ func (w *walk) store(change process.Change) {
 		}
 	}
 	if !change.Empty() {
-		w.commits = append(w.commits, w.patch(must(change.Patch())))
+		w.commits = append(w.commits, w.patch(must(change.AppendPatch(nil))))
 	}
 	for _, x := range change.Queued {
 		w.rows[x.ID()] = x.Wait()

@@ -35,7 +35,7 @@ func (c Create) apply(t *Tree) error {
 }
 
 func (t *Tree) create(c Create, caller *Execution) *Execution {
-	p := t.add(&Execution{Serial: c.Definition.Serial, Requester: c.Requester, Depth: c.Depth, definition: c.Definition}, caller)
+	p := t.add(&Execution{rare: rare{Serial: c.Definition.Serial, Requester: c.Requester, Depth: c.Depth}, definition: c.Definition}, caller)
 	e := t.record(p, audit.ProcessCreated)
 	e.Subject = audit.Subject{Definition: c.Definition.ID, Version: c.Definition.Version, Key: c.Key}
 	e.NewResource, e.Origin = c.Requester, c.Origin

@@ -184,11 +184,11 @@ func (t *Tree) record(x *Execution, kind audit.Type) *audit.Event {
 func (t *Tree) recordIn(p, x *Execution, kind audit.Type) *audit.Event {
 	t.touch(x)
 	if len(p.events) == 0 {
-		t.written, p.events = append(t.written, p), slices.Grow(p.events, 6)
+		t.written, p.events = append(t.written, p), eventBlocks.Get().(*eventBlock)[:0]
 	}
-	p.events = append(p.events, audit.Event{Type: kind, Actor: t.env.By.Actor, Activity: x.shown()})
+	p.events = slices.Grow(p.events, 1)[:len(p.events)+1]
 	e := &p.events[len(p.events)-1]
-	e.Reason = t.env.By.Reason
+	e.Type, e.Actor, e.Activity, e.Reason = kind, t.env.By.Actor, x.shown(), t.env.By.Reason
 	if !x.IsProcess() {
 		e.ActivityID = x.ID()
 	}

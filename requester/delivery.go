@@ -3,10 +3,12 @@ package requester
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/wfmc-go/engine/activity"
@@ -15,8 +17,12 @@ import (
 	"github.com/wfmc-go/engine/internal/poll"
 )
 
-// receiveTimeout ends a receiver's context, so that one call cannot hang for good.
-const receiveTimeout = time.Minute
+const (
+	// receiveTimeout ends a receiver's context, so that one call cannot hang for good.
+	receiveTimeout = time.Minute
+	// gathering is how long acknowledgements that nothing waits for are gathered.
+	gathering = 10 * time.Millisecond
+)
 
 var backoff = activity.RetryPolicy{Delay: time.Second, MaxDelay: time.Minute}
 
@@ -35,105 +41,194 @@ type Delivery struct {
 	// Linger, unless it is zero, ends the run when nothing has been due for that long.
 	Linger time.Duration
 
-	inFlight map[*audit.Event]bool
-	received chan receipt
-	renewed  time.Time
+	// A claimed notification is queued, then with the receiver, then a receipt.
+	mu       sync.Mutex
+	queued   []*parcel
+	out      map[*parcel]bool
+	receipts []*parcel
+	// running is the context of Run, and caughtUp says that its last claim left nothing due.
+	running  context.Context
+	caughtUp bool
+	wake     chan struct{}
 }
 
-type receipt struct {
-	*Notification
-	err error
+type parcel struct {
+	Notification
+	handed bool
+	err    error
 }
 
 // Run delivers until ctx ends, then waits for the receiver's calls to return.
 func (d *Delivery) Run(ctx context.Context) {
-	d.inFlight, d.received = map[*audit.Event]bool{}, make(chan receipt, d.Width)
-	// What a receiver has done is acknowledged even while stopping.
-	keep := context.WithoutCancel(ctx)
+	ctx, stop := context.WithCancel(ctx)
+	d.locked(func() { d.running, d.out, d.wake = ctx, map[*parcel]bool{}, make(chan struct{}, 1) })
+	var keeper sync.WaitGroup
+	keeper.Go(func() { d.keep(ctx) })
 	for found, busy := true, time.Now(); d.Pace.Wait(ctx.Done(), found); {
-		found = d.settle(keep, ctx.Err() != nil)
-		d.renew(keep)
-		if found = d.claim(ctx) || found; found || len(d.inFlight) > 0 {
+		var held int
+		if found, held = d.claim(ctx); found || held > 0 {
 			busy = time.Now()
 		} else if d.Linger > 0 && time.Since(busy) > d.Linger {
 			break
 		}
 	}
-	for d.settle(keep, true); len(d.inFlight) > 0; d.settle(keep, true) {
-		d.Pace.Wait(nil, false)
+	stop()
+	keeper.Wait()
+}
+
+func (d *Delivery) claim(ctx context.Context) (found bool, held int) {
+	d.locked(func() { held = len(d.out) + len(d.queued) })
+	var claimed []Notification
+	var err error
+	if now := d.Now(); held < d.Width {
+		if claimed, err = d.Outbox.Claim(ctx, d.Width-held, now, now.Add(d.Lease)); ctx.Err() == nil {
+			d.warn(err)
+		}
+	}
+	d.locked(func() { d.caughtUp = err == nil && held+len(claimed) < d.Width })
+	parcels := make([]*parcel, len(claimed))
+	for i, n := range claimed {
+		parcels[i] = &parcel{Notification: n}
+	}
+	d.take(parcels...)
+	return len(claimed) > 0, held
+}
+
+// Eager reports whether a new notification would be next in line. If so, it may be
+// stored as claimed for one Lease and given to Hand, which saves finding it again.
+func (d *Delivery) Eager() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.caughtUp && len(d.queued) < d.Width && d.running.Err() == nil
+}
+
+// Hand takes a process's only notification, which is stored as claimed until then.
+func (d *Delivery) Hand(event *audit.Event, until time.Time) {
+	if p := (&parcel{Notification: Notification{Event: *event}, handed: true}); until.Sub(d.Now()) > d.Lease/2 {
+		d.take(p)
+	} else {
+		d.giveBack([]*parcel{p})
 	}
 }
 
-func (d *Delivery) claim(ctx context.Context) bool {
-	if len(d.inFlight) == 0 {
-		d.renewed = time.Now()
-	}
-	if len(d.inFlight) == d.Width {
-		return false
-	}
-	now := d.Now()
-	claimed, err := d.Outbox.Claim(ctx, d.Width-len(d.inFlight), now, now.Add(d.Lease))
-	if ctx.Err() == nil {
-		d.warn(err)
-	}
-	for i := range claimed {
-		n := &claimed[i]
-		d.inFlight[&n.Event] = true
-		go func() {
-			r := receipt{Notification: n, err: fmt.Errorf("the receiver did not return")}
-			defer func() {
-				if cause := recover(); cause != nil {
-					r.err = fmt.Errorf("the receiver panicked: %v", cause)
-				}
-				d.received <- r
-				d.Pace.Nudge()
-			}()
-			r.err = d.deliver(ctx, n)
-		}()
-	}
-	return len(claimed) > 0
+func (d *Delivery) take(parcels ...*parcel) {
+	d.locked(func() {
+		if d.running.Err() == nil {
+			d.queued, parcels = append(d.queued, parcels...), nil
+			d.send()
+		}
+	})
+	d.giveBack(parcels)
 }
 
-func (d *Delivery) deliver(ctx context.Context, n *Notification) error {
-	if n.Damage != nil {
-		return n.Damage
+// send fills the receiver's free places. It needs d.mu.
+func (d *Delivery) send() {
+	for ; len(d.queued) > 0 && len(d.out) < d.Width && d.running.Err() == nil; d.queued = d.queued[1:] {
+		d.out[d.queued[0]] = true
+		go d.deliver(d.running, d.queued[0])
 	}
-	ctx, cancel := context.WithTimeout(ctx, receiveTimeout)
-	defer cancel()
-	return d.Receiver(ctx, n.Event)
+}
+
+var errNoReturn = errors.New("the receiver did not return")
+
+func (d *Delivery) deliver(ctx context.Context, p *parcel) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.err = fmt.Errorf("the receiver panicked: %v", cause)
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.out, p)
+		d.receipts = append(d.receipts, p)
+		d.send()
+		select {
+		case d.wake <- struct{}{}:
+		default:
+		}
+	}()
+	if p.err = cmp.Or(p.Damage, errNoReturn); p.Damage == nil {
+		ctx, cancel := context.WithTimeout(ctx, receiveTimeout)
+		defer cancel()
+		p.err = d.Receiver(ctx, p.Event)
+	}
+}
+
+// keep settles receipts and renews claims, until ctx has ended and none is left.
+func (d *Delivery) keep(ctx context.Context) {
+	renewal := time.NewTicker(d.Lease / 3)
+	defer renewal.Stop()
+	for ended := ctx.Done(); ; {
+		var queued, out, receipts []*parcel
+		select {
+		case <-d.wake:
+		case <-ended:
+			ended = nil
+			d.locked(func() { queued, d.queued = d.queued, nil })
+		case <-renewal.C:
+			// What is still queued may be stuck behind calls that hang.
+			d.locked(func() { queued, d.queued, out = d.queued, nil, slices.Collect(maps.Keys(d.out)) })
+		}
+		d.postpone(out, d.Lease, "")
+		d.giveBack(queued)
+		var idle bool
+		d.locked(func() { receipts, d.receipts, idle = d.receipts, nil, len(d.out) == 0 })
+		d.settle(ctx, receipts)
+		if ended == nil && idle {
+			return
+		}
+	}
 }
 
 // settle records how the finished calls went. If that fails, the claims run out
 // and the notifications come again.
-func (d *Delivery) settle(ctx context.Context, stopping bool) bool {
-	var done []*audit.Event
-	finished := len(d.received)
-	for range finished {
-		r := <-d.received
-		delete(d.inFlight, &r.Event)
+func (d *Delivery) settle(ctx context.Context, receipts []*parcel) {
+	var done, cutShort []*parcel
+	for _, p := range receipts {
 		switch {
-		case r.err == nil:
-			done = append(done, &r.Event)
-		case stopping:
-			d.warn(d.Outbox.Postpone(ctx, []*audit.Event{&r.Event}, d.Now(), ""))
+		case p.err == nil:
+			done = append(done, p)
+		case ctx.Err() != nil:
+			cutShort = append(cutShort, p)
 		default:
-			failure, wait := cmp.Or(data.CleanText(fmt.Sprintf("%.2000s", r.err)), "an error with no text"), backoff.Backoff(r.Failures+1)
-			d.Logger.Warn("a notification was not received", "event", r.Event.ID, "retry_in", wait, "error", r.err)
-			d.warn(d.Outbox.Postpone(ctx, []*audit.Event{&r.Event}, d.Now().Add(wait), failure))
+			failure, wait := cmp.Or(data.CleanText(fmt.Sprintf("%.2000s", p.err)), "an error with no text"), backoff.Backoff(p.Failures+1)
+			d.Logger.Warn("a notification was not received", "event", p.Event.ID, "retry_in", wait, "error", p.err)
+			d.postpone([]*parcel{p}, wait, failure)
 		}
 	}
-	if len(done) > 0 {
-		_, err := d.Outbox.Acknowledge(ctx, done)
+	if d.giveBack(cutShort); len(done) > 0 {
+		// What a receiver has done is acknowledged even while stopping.
+		_, err := d.Outbox.Acknowledge(context.Background(), eventsOf(done))
 		d.warn(err)
 	}
-	return finished > 0
+	var caughtUp bool
+	d.locked(func() { caughtUp = d.caughtUp })
+	if !caughtUp || slices.ContainsFunc(receipts, func(p *parcel) bool { return !p.handed }) {
+		d.Pace.Nudge()
+	} else {
+		poll.Sleep(ctx.Done(), gathering)
+	}
 }
 
-func (d *Delivery) renew(ctx context.Context) {
-	if len(d.inFlight) > 0 && time.Since(d.renewed) > d.Lease/3 {
-		d.renewed = time.Now()
-		d.warn(d.Outbox.Postpone(ctx, slices.Collect(maps.Keys(d.inFlight)), d.Now().Add(d.Lease), ""))
+func (d *Delivery) giveBack(parcels []*parcel) { d.postpone(parcels, 0, "") }
+
+func (d *Delivery) postpone(parcels []*parcel, wait time.Duration, failure string) {
+	if len(parcels) > 0 {
+		d.warn(d.Outbox.Postpone(context.Background(), eventsOf(parcels), d.Now().Add(wait), failure))
 	}
+}
+
+func eventsOf(parcels []*parcel) []*audit.Event {
+	events := make([]*audit.Event, len(parcels))
+	for i, p := range parcels {
+		events[i] = &p.Event
+	}
+	return events
+}
+
+func (d *Delivery) locked(f func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	f()
 }
 
 func (d *Delivery) warn(err error) {

@@ -1,8 +1,10 @@
 package sql
 
 import (
+	"bytes"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -13,6 +15,8 @@ type Commit struct {
 	Root uuid.UUID
 	// Key is set when a root is created with one.
 	Key *StartKey
+	// Revision, unless it is zero, must still be the catalog's: see [Outdated].
+	Revision uuid.UUID
 	// History is never empty. Its first row is the version check.
 	History []HistoryRow
 
@@ -31,13 +35,52 @@ type Commit struct {
 	DropSnapshot bool
 }
 
-// writing also bounds the wait for a tree that a caller's open transaction has
-// changed.
-const writing = durable + `, ` + byIndex + `,
-	set_config('lock_timeout', '100ms', true), ` + impatient
+var spareCommits = sync.Pool{New: func() any { return new(Commit) }}
 
-// impatient bounds the time for which a frozen node can hold others up.
-const impatient = `set_config('idle_in_transaction_session_timeout', '5s', true)`
+// NewCommit returns an empty commit for a tree.
+func NewCommit(root uuid.UUID) *Commit {
+	c := spareCommits.Get().(*Commit)
+	c.Root = root
+	return c
+}
+
+// Release lets a later [NewCommit] use the commit's memory. It need not be called.
+func (c *Commit) Release() {
+	const small = 4 << 10
+	if c.Size() < small {
+		*c = Commit{
+			History: c.History[:0], Created: c.Created[:0], Updated: c.Updated[:0], Moves: c.Moves[:0],
+			Leased: c.Leased[:0], Released: c.Released[:0], Notifications: c.Notifications[:0],
+		}
+		spareCommits.Put(c)
+	}
+}
+
+// Size returns about how many bytes the commit stores.
+func (c *Commit) Size() (size int) {
+	for i := range c.History {
+		size += len(c.History[i].Events) + len(c.History[i].Patch)
+	}
+	return size
+}
+
+// AddRow appends a row of history, to be sealed.
+func (c *Commit) AddRow(version int64) *HistoryRow {
+	c.History = slices.Grow(c.History, 1)[:len(c.History)+1]
+	row := &c.History[len(c.History)-1]
+	row.Version, row.Patch, row.Tags = version, row.Patch[:0], ""
+	return row
+}
+
+const (
+	// lockWait bounds the wait for a tree that a caller's open transaction has changed,
+	// and idleWait the time for which a frozen node can hold others up.
+	lockWait, idleWait = "100ms", "5s"
+
+	brief     = `set_config('lock_timeout', '` + lockWait + `', true)`
+	impatient = `set_config('idle_in_transaction_session_timeout', '` + idleWait + `', true)`
+	writing   = durable + `, ` + byIndex + `, ` + brief + `, ` + impatient
+)
 
 // Writing is Transact for a transaction that writes commits.
 func (s Store) Writing(ctx context.Context, f func(Store) error) error {
@@ -52,9 +95,11 @@ func (s Store) Writing(ctx context.Context, f func(Store) error) error {
 // Write stores the commits in one transaction, with one round trip or two. If one has
 // lost a race, it fails and stores none; [Store.WriteWinners] then sorts it out.
 func (s Store) Write(ctx context.Context, commits []*Commit) error {
+	// In order of key, rows find their pages of each index at hand.
+	slices.SortFunc(commits, func(a, b *Commit) int { return bytes.Compare(a.Root[:], b.Root[:]) })
 	history := gather(commits, func(c *Commit) []HistoryRow { return c.History })
 	if len(history) >= copyFrom {
-		b := s.batch("")
+		b := s.batch(durable + `, ` + byIndex)
 		b.insertKeys(commits, nil)
 		b.writeRest(commits)
 		return s.copyThen(ctx, history, b)
@@ -100,7 +145,7 @@ func (s Store) WriteWinners(ctx context.Context, commits []*Commit) (won []*Comm
 }
 
 func (b *batch) writeRest(commits []*Commit) {
-	b.insertProcesses(gather(commits, func(c *Commit) []ProcessRow { return c.Created }))
+	b.insertProcesses(gather(commits, func(c *Commit) []ProcessRow { return c.Created }), revisionsOf(commits))
 	b.updateProcesses(gather(commits, func(c *Commit) []ProcessRow { return c.Updated }))
 	b.upsertWaits(gather(commits, func(c *Commit) []WaitRow { return c.Queued }))
 	b.deleteWaits(gather(commits, func(c *Commit) []uuid.UUID { return c.Dequeued }))
@@ -114,6 +159,16 @@ func (b *batch) writeRest(commits []*Commit) {
 	}
 	b.insertNotifications(gather(commits, func(c *Commit) []NotificationRow { return c.Notifications }))
 	b.insertUnfiled(commits)
+}
+
+func revisionsOf(commits []*Commit) []uuid.UUID {
+	var revisions []uuid.UUID
+	for _, c := range commits {
+		if c.Revision != uuid.Nil && !slices.Contains(revisions, c.Revision) {
+			revisions = append(revisions, c.Revision)
+		}
+	}
+	return revisions
 }
 
 // guarded adds an insert. With won, rows that conflict are passed over, and the

@@ -26,10 +26,12 @@ func (s Store) copyThen(ctx context.Context, rows []*HistoryRow, rest *batch) er
 	defer conn.Release()
 	buffer := copyBuffers.Get().(*[]byte)
 	*buffer = appendCopy((*buffer)[:0], rows)
-	// The statement's time is bounded too, since a node may freeze while it sends.
+	// This text is parsed each time, so it has only the settings that COPY needs. The
+	// statement's time is bounded too, since a node may freeze while it sends.
 	_, err = conn.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(*buffer), s.qualify(`
-		BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '10s'; SELECT `+writing+`;
-		COPY wfmc.history (root_id, child_id, version, time, first_seq, last_seq, hash, events, patch) FROM STDIN (FORMAT binary)`))
+		BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '10s';
+		SET LOCAL lock_timeout = '`+lockWait+`'; SET LOCAL idle_in_transaction_session_timeout = '`+idleWait+`';
+		COPY wfmc.history (root_id, child_id, version, time, last_seq, hash, events, patch) FROM STDIN (FORMAT binary)`))
 	if err == nil {
 		copyBuffers.Put(buffer)
 		rest.Queue(`COMMIT`)
@@ -46,7 +48,7 @@ func (s Store) copyThen(ctx context.Context, rows []*HistoryRow, rest *batch) er
 func appendCopy(out []byte, rows []*HistoryRow) []byte {
 	const year2000 = 946_684_800_000_000
 	field := func(value []byte) {
-		if value == nil {
+		if len(value) == 0 {
 			out = append(out, 0xff, 0xff, 0xff, 0xff)
 		} else {
 			out = append(binary.BigEndian.AppendUint32(out, uint32(len(value))), value...)
@@ -55,7 +57,7 @@ func appendCopy(out []byte, rows []*HistoryRow) []byte {
 	number := func(n int64) { out = binary.BigEndian.AppendUint64(append(out, 0, 0, 0, 8), uint64(n)) }
 	out = append(out, "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
 	for _, r := range rows {
-		out = append(out, 0, 9)
+		out = append(out, 0, 8)
 		root := ids.Root(r.ProcessID)
 		if field(root[:]); root == r.ProcessID {
 			field(nil)
@@ -64,7 +66,6 @@ func appendCopy(out []byte, rows []*HistoryRow) []byte {
 		}
 		number(r.Version)
 		number(r.Time.UnixMicro() - year2000)
-		number(r.FirstSeq)
 		number(r.Head.Seq)
 		field(r.Head.Hash[:])
 		field(r.Events)

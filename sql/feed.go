@@ -87,7 +87,7 @@ func (s Store) insertPages(ctx context.Context, parts []FeedPage) error {
 			INSERT INTO wfmc.feed (page, first_time, latest_time, tags, entries)
 			SELECT coalesce(max(page), 0) + 1, $1::timestamptz, greatest(max(latest_time), $2::timestamptz), $3::integer[], $4::bytea FROM wfmc.feed`,
 			page.First, page.Last, audit.Union(sets), body)
-		page = audit.Index{}
+		page = audit.Index{Entries: page.Entries[:0]}
 	}
 	return b.send(ctx)
 }

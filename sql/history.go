@@ -18,9 +18,8 @@ import (
 // HistoryRow is a row of the history table.
 type HistoryRow struct {
 	audit.Record
-	Version  int64
-	FirstSeq int64
-	Patch    []byte
+	Version int64
+	Patch   []byte
 	// Tags is for writing only, and Root for scanning.
 	Tags audit.Tags
 	Root uuid.UUID
@@ -39,15 +38,14 @@ func (b *batch) insertHistory(rows []*HistoryRow, won *[]uuid.UUID) {
 		return
 	}
 	b.guarded(won, `
-		INSERT INTO wfmc.history (root_id, child_id, version, time, first_seq, last_seq, hash, events, patch)
-		SELECT root_id, nullif(process_id, root_id), version, time, first_seq, last_seq, hash, events, patch
-		FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::timestamptz[], $5::bigint[], $6::bigint[], $7::bytea[], $8::json[], $9::text[])
-			AS r (root_id, process_id, version, time, first_seq, last_seq, hash, events, patch)`,
+		INSERT INTO wfmc.history (root_id, child_id, version, time, last_seq, hash, events, patch)
+		SELECT root_id, nullif(process_id, root_id), version, time, last_seq, hash, events, nullif(patch, '')
+		FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::timestamptz[], $5::bigint[], $6::bytea[], $7::text[], $8::text[])
+			AS r (root_id, process_id, version, time, last_seq, hash, events, patch)`,
 		column(rows, func(r *HistoryRow) pgtype.UUID { return pgID(ids.Root(r.ProcessID)) }),
 		column(rows, func(r *HistoryRow) pgtype.UUID { return pgID(r.ProcessID) }),
 		column(rows, func(r *HistoryRow) int64 { return r.Version }),
 		column(rows, func(r *HistoryRow) time.Time { return r.Time }),
-		column(rows, func(r *HistoryRow) int64 { return r.FirstSeq }),
 		column(rows, func(r *HistoryRow) int64 { return r.Head.Seq }),
 		column(rows, func(r *HistoryRow) []byte { return r.Head.Hash[:] }),
 		column(rows, func(r *HistoryRow) []byte { return r.Events }),
@@ -66,12 +64,12 @@ func (b *batch) writeSnapshot(c *Commit) {
 	}
 }
 
-const historyColumns = `coalesce(h.child_id, h.root_id), h.version, h.time, h.first_seq, h.last_seq, h.hash, h.events::text`
+const historyColumns = `coalesce(h.child_id, h.root_id), h.version, h.time, h.last_seq, h.hash, h.events`
 
 // scanHistory reads historyColumns, and then the columns for more.
 func scanHistory(row pgx.CollectableRow, r *HistoryRow, more ...any) error {
 	var hash []byte
-	err := row.Scan(append([]any{(*[16]byte)(&r.ProcessID), &r.Version, &r.Time, &r.FirstSeq, &r.Head.Seq, &hash, &r.Events}, more...)...)
+	err := row.Scan(append([]any{(*[16]byte)(&r.ProcessID), &r.Version, &r.Time, &r.Head.Seq, &hash, &r.Events}, more...)...)
 	copy(r.Head.Hash[:], hash)
 	return err
 }
@@ -114,7 +112,7 @@ func (s Store) LoadTree(ctx context.Context, root uuid.UUID) (tree StoredTree, f
 		LEFT JOIN wfmc.snapshot s ON s.root_id = p.root_id,
 		LATERAL (
 			SELECT array_agg(coalesce(child_id, root_id)), array_agg(time), array_agg(last_seq),
-				array_agg(hash), array_agg(events::text), array_agg(patch)
+				array_agg(hash), array_agg(events), array_agg(patch)
 			FROM (SELECT * FROM wfmc.history h
 				WHERE h.root_id = p.root_id AND h.version > coalesce(s.version, 0) AND p.state LIKE 'open.%'
 				ORDER BY h.version) h) tail
@@ -131,8 +129,8 @@ func (s Store) Reserve(ctx context.Context, root uuid.UUID) (bool, error) {
 	reserved, _, err := first(list(ctx, s, "", pgx.RowTo[bool], `
 		WITH open AS (SELECT FROM wfmc.process WHERE root_id = $1 AND id = $1 AND state LIKE 'open.%'),
 		added AS (
-			INSERT INTO wfmc.history (root_id, version, time, first_seq, last_seq, hash, events)
-			SELECT root_id, version + 1, time, 1, 0, '', '[]' FROM wfmc.history, open WHERE root_id = $1
+			INSERT INTO wfmc.history (root_id, version, time, last_seq, hash, events)
+			SELECT root_id, version + 1, time, 0, '', '[]' FROM wfmc.history, open WHERE root_id = $1
 			ORDER BY version DESC LIMIT 1
 			ON CONFLICT DO NOTHING RETURNING 1)
 		SELECT EXISTS (SELECT FROM added) OR NOT EXISTS (SELECT FROM open)`, root))
@@ -170,6 +168,6 @@ func (s Store) History(ctx context.Context, process uuid.UUID, afterSeq int64, l
 	}
 	return list(ctx, s, byIndex, rowToHistory, `
 		SELECT `+historyColumns+`, NULL FROM wfmc.history h
-		WHERE `+where+` AND h.last_seq > $2 AND h.last_seq >= h.first_seq
+		WHERE `+where+` AND h.last_seq > greatest($2::bigint, 0)
 		ORDER BY h.version LIMIT $3`, pgID(process), afterSeq, limit)
 }

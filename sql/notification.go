@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,7 +17,8 @@ type NotificationRow struct {
 	Root         uuid.UUID
 	Seq, Version int64
 	Requester    string
-	Due          time.Time
+	// Due is later than Time for one that is claimed as it is stored.
+	Time, Due time.Time
 }
 
 func (b *batch) insertNotifications(rows []*NotificationRow) {
@@ -27,12 +27,13 @@ func (b *batch) insertNotifications(rows []*NotificationRow) {
 	}
 	b.add(`
 		INSERT INTO wfmc.notification (root_id, seq, version, requester, due, created_at)
-		SELECT r.*, r.due FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::text[], $5::timestamptz[]) AS r (root_id, seq, version, requester, due)`,
+		SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::text[], $5::timestamptz[], $6::timestamptz[])`,
 		column(rows, func(r *NotificationRow) pgtype.UUID { return pgID(r.Root) }),
 		column(rows, func(r *NotificationRow) int64 { return r.Seq }),
 		column(rows, func(r *NotificationRow) int64 { return r.Version }),
 		column(rows, func(r *NotificationRow) string { return r.Requester }),
-		column(rows, func(r *NotificationRow) time.Time { return r.Due }))
+		column(rows, func(r *NotificationRow) time.Time { return r.Due }),
+		column(rows, func(r *NotificationRow) time.Time { return r.Time }))
 }
 
 func (b *batch) handOver(root uuid.UUID, to string, now time.Time) {
@@ -99,9 +100,8 @@ func (o Outbox) Hasten(ctx context.Context, now time.Time) (int64, error) {
 func (s Store) Repeat(ctx context.Context, root uuid.UUID, seqs []int64, now time.Time) error {
 	_, err := s.exec(ctx, durable, `
 		INSERT INTO wfmc.notification (root_id, seq, version, requester, due, created_at)
-		SELECT h.root_id, r.seq, h.version, p.requester, $3, $3
-		FROM wfmc.history h, unnest($2::bigint[]) AS r (seq), wfmc.process p
-		WHERE h.root_id = $1 AND h.child_id IS NULL AND r.seq BETWEEN h.first_seq AND h.last_seq AND p.root_id = $1 AND p.id = $1
+		SELECT $1, r.seq, (SELECT min(version) FROM wfmc.history WHERE root_id = $1 AND child_id IS NULL AND last_seq >= r.seq), p.requester, $3, $3
+		FROM unnest($2::bigint[]) AS r (seq), wfmc.process p WHERE p.root_id = $1 AND p.id = $1
 		ON CONFLICT (root_id, seq) DO UPDATE SET due = excluded.due`, root, seqs, now)
 	return err
 }
@@ -114,26 +114,16 @@ func (s Store) Undelivered(ctx context.Context, root uuid.UUID) (n int, lastErro
 	return len(failures), lastError, err
 }
 
-// rowToNotification reports a damaged row as that notification's fault, so that
-// it does not hold up the others.
-func rowToNotification(row pgx.CollectableRow) (n requester.Notification, err error) {
+func rowToNotification(row pgx.CollectableRow) (requester.Notification, error) {
 	var r HistoryRow
+	var seq int64
+	var failures int
+	var lastError string
 	var subject audit.Subject
-	if err := scanHistory(row, &r, &n.Event.Seq, &n.Failures, &n.LastError, &subject.Definition, &subject.Version, &subject.Key); err != nil {
-		return n, err
-	}
-	n.Event.ProcessID = r.ProcessID
-	events, err := r.Decode()
-	switch i := n.Event.Seq - r.FirstSeq; {
-	case err != nil:
-		n.Damage = err
-	case i < 0 || i >= int64(len(events)):
-		n.Damage = fmt.Errorf("history of process %s is damaged: event %d is missing", r.ProcessID, n.Event.Seq)
-	default:
-		n.Event = events[i]
-		n.Event.Subject = subject
-	}
-	return n, nil
+	err := scanHistory(row, &r, &seq, &failures, &lastError, &subject.Definition, &subject.Version, &subject.Key)
+	n := requester.NotificationOf(r.Record, seq, subject)
+	n.Failures, n.LastError = failures, lastError
+	return n, err
 }
 
 func (o Outbox) args(events []*audit.Event, more ...any) []any {

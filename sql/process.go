@@ -22,6 +22,8 @@ type ProcessRow struct {
 	State        lifecycle.State
 	Time         time.Time
 	Head         audit.Head
+	// Busy says that it is running, and a node has a lease for one of its steps.
+	Busy bool
 }
 
 // ProcessInfo is a row of the process table as it is read.
@@ -45,19 +47,24 @@ func processArgs(rows []*ProcessRow, more ...any) []any {
 	}, more...)
 }
 
-func (b *batch) insertProcesses(rows []*ProcessRow) {
+// insertProcesses fails unless each of the revisions is the catalog's.
+func (b *batch) insertProcesses(rows []*ProcessRow, revisions []uuid.UUID) {
 	if len(rows) == 0 {
 		return
 	}
 	b.add(`
-		INSERT INTO wfmc.process (root_id, id, state, requester, created_at, changed_at, seq, hash, parent_id, serial, key)
-		SELECT root_id, id, state, nullif(requester, ''), time, time, seq, hash, parent_id, serial, nullif(key, '')
-		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[], $8::uuid[], $9::bigint[], $10::text[])
-			AS r (root_id, id, state, requester, time, seq, hash, parent_id, serial, key)`,
+		INSERT INTO wfmc.process (root_id, id, state, requester, created_at, changed_at, seq, hash, parent_id, serial, key, listed)
+		SELECT root_id, id, state, nullif(requester, ''), time, time, seq, hash, parent_id, serial, nullif(key, ''),
+			CASE WHEN NOT busy THEN nullif(state, 'closed.completed') END
+		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[], $8::uuid[], $9::bigint[], $10::text[], $12::boolean[])
+			AS r (root_id, id, state, requester, time, seq, hash, parent_id, serial, key, busy)
+		WHERE (SELECT CASE WHEN revision = ALL ($11) THEN true ELSE wfmc.refuse_revision() END FROM wfmc.catalog)`,
 		processArgs(rows,
 			column(rows, func(r *ProcessRow) pgtype.UUID { return pgID(r.ParentID) }),
 			column(rows, func(r *ProcessRow) int64 { return r.Serial }),
-			column(rows, func(r *ProcessRow) string { return r.Key }))...)
+			column(rows, func(r *ProcessRow) string { return r.Key }),
+			column(revisions, pgID),
+			column(rows, func(r *ProcessRow) bool { return r.Busy }))...)
 }
 
 func (b *batch) updateProcesses(rows []*ProcessRow) {
@@ -66,7 +73,7 @@ func (b *batch) updateProcesses(rows []*ProcessRow) {
 	}
 	b.add(`
 		UPDATE wfmc.process p
-		SET state = r.state, requester = nullif(r.requester, ''), seq = r.seq, hash = r.hash,
+		SET state = r.state, listed = nullif(r.state, 'closed.completed'), requester = nullif(r.requester, ''), seq = r.seq, hash = r.hash,
 			changed_at = CASE WHEN p.state = r.state THEN p.changed_at ELSE r.time END
 		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[])
 			AS r (root_id, id, state, requester, time, seq, hash)
@@ -121,15 +128,24 @@ type ProcessFilter struct {
 // conditions that are switched off and picks the index for the others.
 const eachTime = `set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true)`
 
-const processFilter = `
-	($1 = '' OR p.serial = ANY (ARRAY(SELECT serial FROM wfmc.definition WHERE id = $1)))
-	AND ($2 = '' OR p.requester = $2)
+const processFilter = `($1 = '' OR p.serial = ANY (ARRAY(SELECT serial FROM wfmc.definition WHERE id = $1))) AND ` + anyDefinition
+
+const anyDefinition = `
+	($2 = '' OR p.requester = $2)
 	AND ($3 = '' OR p.root_id = ANY (ARRAY(SELECT root_id FROM wfmc.start_key WHERE key = $9)) AND p.key = $3)
-	AND ($4::text[] IS NULL OR p.state = ANY ($4))
 	AND ($5::uuid IS NULL OR p.id >= $5)
 	AND ($6::uuid IS NULL OR p.id < $6)
 	AND ($7::uuid IS NULL OR p.root_id = $7)
 	AND (NOT $8 OR p.parent_id IS NULL)`
+
+// A filter on states that leave out completion is served by the index on listed,
+// and by the leases for what that lacks. These two conditions divide the work.
+const (
+	unlessBusy = ` AND ($4::text[] IS NULL OR CASE WHEN 'closed.completed' = ANY ($4) THEN p.state ELSE p.listed END = ANY ($4))`
+	busyOnes   = `
+		(SELECT DISTINCT root_id FROM wfmc.lease WHERE 'closed.completed' <> ALL ($4) AND 'open.running' = ANY ($4)) l,
+		LATERAL (SELECT * FROM wfmc.process WHERE root_id = l.root_id AND listed IS NULL AND state = ANY ($4) OFFSET 0) p`
+)
 
 func (f ProcessFilter) args(s Store, more ...any) []any {
 	var states []string
@@ -141,21 +157,25 @@ func (f ProcessFilter) args(s Store, more ...any) []any {
 
 // Processes lists the newest processes that match.
 func (s Store) Processes(ctx context.Context, f ProcessFilter, limit int) ([]ProcessInfo, error) {
+	most := `wfmc.process p WHERE ` + processFilter + unlessBusy
 	if f.Definition != "" {
 		// Each version's processes are in order in the index, however few or many.
-		definition := f.Definition
-		f.Definition = ""
-		return list(ctx, s, eachTime, rowToProcess, `
-			SELECT `+processColumns+` FROM wfmc.definition d,
-			LATERAL (SELECT * FROM wfmc.process p WHERE p.serial BETWEEN d.serial AND d.serial AND `+processFilter+` ORDER BY p.serial DESC, p.id DESC LIMIT $10) p
-			WHERE d.id = $11 ORDER BY p.id DESC LIMIT $10`, f.args(s, limit, definition)...)
+		most = `wfmc.definition d, LATERAL (
+			SELECT * FROM wfmc.process p WHERE p.serial BETWEEN d.serial AND d.serial AND ` + anyDefinition + unlessBusy + `
+			ORDER BY p.serial DESC, p.id DESC LIMIT $10) p WHERE d.id = $1`
 	}
-	return list(ctx, s, eachTime, rowToProcess,
-		`SELECT `+processColumns+` FROM `+processTables+` WHERE `+processFilter+` ORDER BY p.id DESC LIMIT $10`, f.args(s, limit)...)
+	return list(ctx, s, eachTime, rowToProcess, `
+		SELECT `+processColumns+` FROM (
+			(SELECT p.* FROM `+most+` ORDER BY p.id DESC LIMIT $10)
+			UNION ALL SELECT p.* FROM `+busyOnes+` WHERE `+processFilter+`
+			ORDER BY id DESC LIMIT $10) p
+		LEFT JOIN wfmc.definition d ON d.serial = p.serial ORDER BY p.id DESC`, f.args(s, limit)...)
 }
 
 // CountProcesses counts the processes that match.
 func (s Store) CountProcesses(ctx context.Context, f ProcessFilter) (int, error) {
-	n, _, err := first(list(ctx, s, eachTime, pgx.RowTo[int], `SELECT count(*) FROM wfmc.process p WHERE `+processFilter, f.args(s)...))
+	n, _, err := first(list(ctx, s, eachTime, pgx.RowTo[int], `
+		SELECT (SELECT count(*) FROM wfmc.process p WHERE `+processFilter+unlessBusy+`) + (SELECT count(*) FROM `+busyOnes+` WHERE `+processFilter+`)`,
+		f.args(s)...))
 	return n, err
 }

@@ -30,7 +30,7 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 	root := appended.Root
 	return s.rewrite(ctx, func(b *batch) {
 		b.add(`
-			UPDATE wfmc.history h SET events = r.events::json FROM unnest($2::bigint[], $3::text[]) AS r (version, events)
+			UPDATE wfmc.history h SET events = r.events FROM unnest($2::bigint[], $3::text[]) AS r (version, events)
 			WHERE h.root_id = $1 AND h.version = r.version`, root,
 			column(blanked, func(r *HistoryRow) int64 { return r.Version }), column(blanked, func(r *HistoryRow) string { return string(r.Events) }))
 		b.add(`UPDATE wfmc.history SET patch = NULL WHERE root_id = $1 AND patch IS NOT NULL`, root)

@@ -96,5 +96,5 @@ func (s Store) Trees(ctx context.Context, r Range, roots []uuid.UUID) ([]Subject
 		err = scanSubject(row, &r)
 		return r, err
 	}, `SELECT `+subjectColumns+` FROM wfmc.history h `+subjectTables+`
-		WHERE `+where+` AND h.last_seq >= h.first_seq ORDER BY h.root_id, h.child_id NULLS FIRST, h.version`, args...)
+		WHERE `+where+` AND h.last_seq > 0 ORDER BY h.root_id, h.child_id NULLS FIRST, h.version`, args...)
 }

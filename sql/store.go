@@ -186,6 +186,13 @@ func InDoubt(err error) bool {
 	return err != nil && (!ok || pgErr.SeverityUnlocalized != "ERROR" || strings.HasPrefix(pgErr.Code, "08"))
 }
 
+// Outdated reports whether a transaction rolled back because a commit's Revision
+// was not the catalog's.
+func Outdated(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && pgErr.Code == "WF001"
+}
+
 // Forbidden reports whether the role, or the server, may only read.
 func Forbidden(err error) bool {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)

@@ -28,15 +28,15 @@ func (s Store) Record(ctx context.Context, now time.Time, requester string, even
 	if err := b.send(ctx); err != nil {
 		return 0, err
 	}
-	events := []audit.Event{event}
-	record, err := audit.NewRecord(audit.System, now, head, events)
-	if err != nil {
+	c, events := NewCommit(audit.System), []audit.Event{event}
+	row := c.AddRow(version + 1)
+	if err := row.Seal(audit.System, now, head, events); err != nil {
 		return 0, err
 	}
-	row := HistoryRow{Record: record, Version: version + 1, FirstSeq: record.Head.Seq, Tags: audit.TagsOf(event.Definition, requester, events)}
+	row.Tags = audit.TagsOf(event.Definition, requester, events)
 	b = s.batch("")
-	b.insertHistory([]*HistoryRow{&row}, nil)
-	b.insertUnfiled([]*Commit{{Root: audit.System, History: []HistoryRow{row}}})
-	b.add(`UPDATE wfmc.catalog SET seq = $1, hash = $2, version = $3`, record.Head.Seq, record.Head.Hash[:], row.Version)
-	return record.Head.Seq, b.send(ctx)
+	b.insertHistory([]*HistoryRow{row}, nil)
+	b.insertUnfiled([]*Commit{c})
+	b.add(`UPDATE wfmc.catalog SET seq = $1, hash = $2, version = $3`, row.Head.Seq, row.Head.Hash[:], row.Version)
+	return row.Head.Seq, b.send(ctx)
 }

@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,7 +20,7 @@ type Move struct {
 // that no commit waits for a counter.
 func tallyOf(commits []*Commit) (triples []int64) {
 	add := func(serial int64, state lifecycle.State, n int64) {
-		number := int64(slices.Index(lifecycle.States[:], state) + 1)
+		number := int64(state.Number())
 		for i := 0; i < len(triples); i += 3 {
 			if triples[i] == serial && triples[i+1] == number {
 				triples[i+2] += n

@@ -89,7 +89,7 @@ func (s Store) Reschedule(ctx context.Context, rows []WaitRow, claimedUntil time
 	if len(rows) == 0 {
 		return nil
 	}
-	_, err := s.exec(ctx, hinting+`, set_config('lock_timeout', '100ms', true)`, `
+	_, err := s.exec(ctx, hinting+`, `+brief, `
 		UPDATE wfmc.wait w SET due = r.due FROM unnest($1::uuid[], $2::uuid[], $3::timestamptz[]) AS r (root_id, id, due)
 		WHERE w.root_id = r.root_id AND w.id = r.id AND w.due = $4`,
 		column(rows, func(r WaitRow) pgtype.UUID { return pgID(ids.Root(r.ID)) }),

@@ -35,16 +35,15 @@ type attempt struct {
 	unstorable error
 }
 
-func (a *attempt) expired(now time.Time) bool {
-	deadline, ok := a.ctx.Deadline()
-	return ok && !now.Before(deadline)
+func (a *attempt) expired(age time.Duration) bool {
+	return a.handler.Timeout > 0 && age >= a.handler.Timeout
 }
 
 func (a *attempt) timedOut() error { return fmt.Errorf("timed out after %s", a.handler.Timeout) }
 
 // claimOffered claims the work that commands have just offered and that this
 // node can run. So a step needs no queue row, and one commit instead of two.
-func (n *node) claimOffered(t *tree, now time.Time) (claims []*attempt, err error) {
+func (n *node) claimOffered(t *tree, now time.Time, claims []*attempt) ([]*attempt, error) {
 	for _, x := range t.Touched() {
 		wait := x.Wait()
 		if wait.Kind != process.ForWork || wait.Due > now.UnixMicro() {
@@ -118,7 +117,7 @@ func (n *node) dispatch(in *instance, claims []*attempt, commitErr error) {
 // run calls the handler and reports. It returns the instance if the caller is to
 // serve it.
 func (n *node) run(a *attempt) *instance {
-	returned, began := false, time.Now()
+	returned, waited := false, time.Since(a.began)
 	defer func() {
 		if returned {
 			return
@@ -140,8 +139,8 @@ func (n *node) run(a *attempt) *instance {
 	}
 	returned = true
 	n.releaseSlot(a.handler)
-	now := time.Now()
-	if a.handler.noteDuration(now.Sub(began)); a.expired(now) {
+	age := time.Since(a.began)
+	if a.handler.noteDuration(age - waited); a.expired(age) {
 		values, err = nil, a.timedOut()
 	}
 	return n.enqueueReport(a, values, err)
@@ -158,7 +157,7 @@ func (n *node) enqueueReport(a *attempt, values data.Values, failed error) *inst
 		return nil
 	}
 	n.config.Observer.attemptEnded(a, failed)
-	a.values, a.failed, a.report = values, failed, request{attempt: a, do: a.store}
+	a.values, a.failed, a.report = values, failed, request{attempt: a}
 	return n.enqueue(ids.Root(a.work.ActivityID), &a.report)
 }
 
@@ -200,7 +199,7 @@ func (n *node) reportFailed(in *instance, r *request, roundErr error) bool {
 
 // endedIn returns the attempts that the tree no longer waits for. Unless the
 // tree is new to this node, only what commands touched can have changed.
-func endedIn(in *instance, all bool) (ended []*attempt) {
+func endedIn(in *instance, all bool, ended []*attempt) []*attempt {
 	check := func(a *attempt) {
 		if x := in.tree.Find(a.work.ActivityID); x == nil || !x.Attempting(a.work.Attempt) {
 			ended = append(ended, a)

@@ -76,7 +76,7 @@ func (e *Engine) Bulk(ctx context.Context, b Bulk) iter.Seq2[Outcome, error] {
 		if err == nil && !b.DryRun {
 			err = e.recordBulk(ctx, b)
 		}
-		for page := (Page{Limit: maxGroup}); err == nil; {
+		for page := (Page{Limit: 4 * fullGroup}); err == nil; {
 			var list List[Process]
 			if list, err = e.Processes(ctx, b.Selection(), page); err != nil {
 				break

@@ -3,6 +3,8 @@ package wfmc
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -11,21 +13,24 @@ import (
 )
 
 // catalog caches definitions and requesters. A graph never changes. What can
-// change is kept in a view, which is checked against the database before each
-// use, so that a deploy or a disable on one node holds on all at once.
+// change is kept in a view, which is checked against the database at each use,
+// so that a deploy or a disable on one node holds on all at once.
 type catalog struct {
 	graphs  sync.Map // serial → *definition.Process
 	callees sync.Map // *definition.Step → *definition.Process of the same file
 
+	view atomic.Pointer[view]
+
 	mu      sync.Mutex
-	view    *view
 	next    *check
 	reading bool
 }
 
 // view is the catalog as of one revision or later.
 type view struct {
-	revision    uuid.UUID
+	revision uuid.UUID
+	// replaced is when it took the place of another.
+	replaced    time.Time
 	definitions sync.Map // versionName → sql.DefinitionRow
 	requesters  sync.Map // name → true
 	tokens      sync.Map // hash → Token
@@ -68,6 +73,15 @@ func (e *Engine) view(ctx context.Context) (*view, error) {
 	}
 }
 
+// likelyView returns the last view, unless the catalog is changing. Whatever
+// rests on it must have its revision checked by the commit.
+func (e *Engine) likelyView() *view {
+	if v := e.node.catalog.view.Load(); v != nil && !e.store.Joined() && time.Since(v.replaced) > time.Second {
+		return v
+	}
+	return nil
+}
+
 func (n *node) readRevisions() {
 	c := &n.catalog
 	for {
@@ -82,10 +96,12 @@ func (n *node) readRevisions() {
 		if n.alive.Err() != nil {
 			err = errClosed
 		}
-		if err == nil && (c.view == nil || c.view.revision != revision) {
-			c.view = &view{revision: revision}
+		if last := c.view.Load(); err == nil && last == nil {
+			c.view.Store(&view{revision: revision})
+		} else if err == nil && last.revision != revision {
+			c.view.Store(&view{revision: revision, replaced: time.Now()})
 		}
-		this.view, this.err = c.view, err
+		this.view, this.err = c.view.Load(), err
 		close(this.done)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/wfmc-go/engine/internal/localpg"
 	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/process"
+	"github.com/wfmc-go/engine/requester"
 	"github.com/wfmc-go/engine/sql"
 )
 
@@ -38,6 +39,8 @@ type node struct {
 	store   sql.Store
 	clock   clock
 	catalog catalog
+	// own is the library of the commands that are in no caller's transaction.
+	own *library
 
 	// taking ends when Close begins, and alive when it stops waiting.
 	taking, alive    context.Context
@@ -47,6 +50,8 @@ type node struct {
 	closeOnce                   sync.Once
 
 	commits chan *submission
+	// gathering is held by the committer whose turn it is.
+	gathering sync.Mutex
 	// alone bounds the connections that commits outside a group may hold.
 	alone chan struct{}
 
@@ -58,6 +63,8 @@ type node struct {
 	// starts bounds the processes that are being created, and so the memory they take.
 	starts    chan struct{}
 	listeners listeners
+	// receivers are the deliveries to Go code, by requester.
+	receivers rota[string, *requester.Delivery]
 
 	mu        sync.Mutex
 	instances map[uuid.UUID]*instance
@@ -75,8 +82,8 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	n := &node{
 		id:          rand.Text()[:10],
 		config:      config,
-		commits:     make(chan *submission, 4*maxGroup),
-		starts:      make(chan struct{}, 8*maxGroup),
+		commits:     make(chan *submission, 2048),
+		starts:      make(chan struct{}, 4096),
 		alone:       make(chan struct{}, 4),
 		workPace:    poll.New(),
 		duePace:     poll.New(),
@@ -92,6 +99,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	n.alive, n.kill = context.WithCancel(context.Background())
 	n.taking, n.stopTaking = context.WithCancel(n.alive)
+	n.own = n.library(n.alive, n.store)
 	for range committers {
 		n.committers.Go(n.commitGroups)
 	}

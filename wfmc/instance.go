@@ -25,7 +25,7 @@ type request struct {
 	ctx   context.Context
 	reply chan error
 
-	// A handler's report has no caller, and is tried until it is stored.
+	// A handler's report has no action and no caller, and is tried until it is stored.
 	attempt *attempt
 
 	err error
@@ -104,6 +104,13 @@ func (n *node) work(in *instance, a *attempt) {
 	}
 }
 
+func (r *request) apply(t *tree, env process.Env) error {
+	if r.attempt != nil {
+		return r.attempt.store(t, env)
+	}
+	return r.do(t, env)
+}
+
 func (r *request) abandoned() bool { return r.ctx != nil && r.ctx.Err() != nil }
 
 // answer gives the first answer only.
@@ -164,7 +171,7 @@ func (n *node) watchAttempts() {
 		var late []*attempt
 		long, now := map[uuid.UUID]int64{}, time.Now()
 		n.eachAttempt(func(in *instance, a *attempt) {
-			if a.expired(now) {
+			if a.expired(now.Sub(a.began)) {
 				late = append(late, a)
 			}
 			if in.tree != nil && now.Sub(a.began) > 2*interval && !a.reported.Load() {

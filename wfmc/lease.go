@@ -31,7 +31,7 @@ func (n *node) now() time.Time {
 
 func (n *node) databaseTime() time.Time {
 	r := n.clock.last.Load()
-	return r.database.Add(time.Since(r.local)).UTC().Truncate(time.Microsecond)
+	return time.UnixMicro(r.database.UnixMicro() + time.Since(r.local).Microseconds()).UTC()
 }
 
 func (n *node) heartbeat(ctx context.Context) error {

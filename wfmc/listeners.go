@@ -12,51 +12,65 @@ import (
 // topic is a requester's notifications, or an application's work.
 type topic struct{ requester, application string }
 
-// listeners are the loops on this node that poll for a topic.
-type listeners struct {
-	mu    sync.Mutex
-	paces map[topic][]*poll.Pace
+// rota keeps, for each key, those who take turns at it.
+type rota[K, V comparable] struct {
+	mu      sync.Mutex
+	members map[K][]V
 }
 
-func (l *listeners) listen(topics ...topic) (pace *poll.Pace, stop func()) {
-	pace = poll.New()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.paces == nil {
-		l.paces = map[topic][]*poll.Pace{}
+func (r *rota[K, V]) add(member V, keys ...K) (remove func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.members == nil {
+		r.members = map[K][]V{}
 	}
-	for _, t := range topics {
-		l.paces[t] = append(l.paces[t], pace)
+	for _, key := range keys {
+		r.members[key] = append(r.members[key], member)
 	}
-	return pace, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		for _, t := range topics {
-			if l.paces[t] = slices.DeleteFunc(l.paces[t], func(p *poll.Pace) bool { return p == pace }); len(l.paces[t]) == 0 {
-				delete(l.paces, t)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, key := range keys {
+			if r.members[key] = slices.DeleteFunc(r.members[key], func(other V) bool { return other == member }); len(r.members[key]) == 0 {
+				delete(r.members, key)
 			}
 		}
 	}
 }
 
-// nudge wakes one listener, each in its turn, and reports whether there is any.
-func (l *listeners) nudge(t topic) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	paces := l.paces[t]
-	if len(paces) == 0 {
-		return false
+func (r *rota[K, V]) next(key K) (member V, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	members := r.members[key]
+	if len(members) == 0 {
+		return member, false
 	}
-	first := paces[0]
-	first.Nudge()
-	paces[copy(paces, paces[1:])] = first
-	return true
+	member = members[0]
+	members[copy(members, members[1:])] = member
+	return member, true
+}
+
+// listeners are the loops on this node that poll for a topic.
+type listeners struct{ rota[topic, *poll.Pace] }
+
+func (l *listeners) listen(topics ...topic) (pace *poll.Pace, stop func()) {
+	pace = poll.New()
+	return pace, l.add(pace, topics...)
+}
+
+// nudge wakes one listener, and reports whether there is any.
+func (l *listeners) nudge(t topic) bool {
+	pace, ok := l.next(t)
+	if ok {
+		pace.Nudge()
+	}
+	return ok
 }
 
 func (l *listeners) nudgeAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, paces := range l.paces {
+	for _, paces := range l.members {
 		paces[0].Nudge()
 	}
 }

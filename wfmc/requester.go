@@ -144,12 +144,14 @@ func (r *Requester) ReceiveEvent(ctx context.Context, event audit.Event, apply T
 }
 
 func (r *Requester) deliver(ctx context.Context, outbox requester.Outbox, width int, receive requester.Receiver) error {
-	r.engine.node.deliver(ctx, r.name, requester.Delivery{Outbox: outbox, Receiver: receive, Width: width})
+	n, d := r.engine.node, &requester.Delivery{Outbox: outbox, Receiver: receive, Width: width}
+	defer n.receivers.add(d, r.name)()
+	n.deliver(ctx, r.name, d)
 	return nil
 }
 
 // deliver fills in the node's part of a delivery, and runs it.
-func (n *node) deliver(ctx context.Context, name string, d requester.Delivery) {
+func (n *node) deliver(ctx context.Context, name string, d *requester.Delivery) {
 	n.mu.Lock()
 	if n.taking.Err() != nil {
 		n.mu.Unlock()
@@ -166,4 +168,21 @@ func (n *node) deliver(ctx context.Context, name string, d requester.Delivery) {
 	defer context.AfterFunc(n.taking, cancel)()
 	d.Lease, d.Pace, d.Now, d.Logger = n.config.Lease, pace, n.now, n.config.Logger.With("requester", name)
 	d.Run(ctx)
+}
+
+// claimEnding returns a delivery on this node that is to be handed the tree's
+// ending, and marks that notification as claimed. It is the process's only one,
+// so there is no order to keep.
+func (n *node) claimEnding(t *tree, c *sql.Commit) *requester.Delivery {
+	if t.ending == nil {
+		return nil
+	}
+	row := &c.Notifications[0]
+	d, ok := n.receivers.next(row.Requester)
+	if !ok || !d.Eager() {
+		return nil
+	}
+	t.ending.ID, t.ending.Subject = audit.EventID(row.Root, row.Seq), t.root.Subject
+	row.Due = row.Time.Add(d.Lease)
+	return d
 }

@@ -28,6 +28,7 @@ type restingTree struct {
 
 func (r *restingTrees) put(in *instance) {
 	entry := restingTree{instance: in}
+	in.attempts, in.ready, in.submission = nil, nil, submission{}
 	switch {
 	case in.closed != nil:
 		in.tree, entry.bytes = nil, in.closed.Context.Size()

@@ -56,7 +56,7 @@ func (a *admin) erase(root sql.ProcessInfo, version int64) error {
 	}
 	var blanked []*sql.HistoryRow
 	var replay audit.Replay
-	c, now := &sql.Commit{Root: root.ID}, a.node.now()
+	c, now := sql.NewCommit(root.ID), a.node.now()
 	for i := range rows {
 		row := &rows[i]
 		events, err := row.Decode()
@@ -72,13 +72,12 @@ func (a *admin) erase(root sql.ProcessInfo, version int64) error {
 		if blanked = append(blanked, &row.HistoryRow); i+1 < len(rows) && rows[i+1].ProcessID == row.ProcessID {
 			continue
 		}
-		erased := []audit.Event{a.event(audit.ProcessErased)}
-		record, err := audit.NewRecord(row.ProcessID, now, row.Head, erased)
-		if err != nil {
+		version++
+		erased, record := []audit.Event{a.event(audit.ProcessErased)}, c.AddRow(version)
+		if err := record.Seal(row.ProcessID, now, row.Head, erased); err != nil {
 			return err
 		}
-		version++
-		c.History = append(c.History, sql.HistoryRow{Record: record, Version: version, FirstSeq: record.Head.Seq, Tags: audit.TagsOf(row.Subject.Definition, root.Requester, erased)})
+		record.Tags = audit.TagsOf(row.Subject.Definition, root.Requester, erased)
 		c.Updated = append(c.Updated, sql.ProcessRow{ID: row.ProcessID, State: replay.State, Requester: replay.Requester, Time: now, Head: record.Head})
 		replay = audit.Replay{}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/wfmc-go/engine/sql"
 )
 
-// errLost says that another commit took the version or the key.
+// errLost says that another commit took the version or the key, or changed the catalog.
 var errLost = errors.New("lost a race")
 
 // round runs the requests as one commit and answers them. It returns the
@@ -54,26 +54,32 @@ func (n *node) round(in *instance, requests []*request) (kept []*request) {
 
 func (n *node) tryRound(in *instance, requests []*request) (err error) {
 	cached := in.tree
-	if in.tree, err = n.applyAll(n.alive, n.store, in.id, cached, requests); err != nil {
+	if in.tree, err = n.applyAll(n.own, in.id, cached, requests); err != nil {
 		return err
 	}
 	t, fresh := in.tree, in.tree != cached
 	now := t.time
-	claims, err := n.claimOffered(t, now)
+	claims, err := n.claimOffered(t, now, make([]*attempt, 0, 4))
 	defer func() { n.dispatch(in, claims, err) }()
 	if err != nil {
 		return err
 	}
-	ended := endedIn(in, fresh)
+	ended := endedIn(in, fresh, make([]*attempt, 0, 4))
 	commit, err := t.seal(now)
 	switch {
 	case err != nil:
 		return err
 	case commit != nil:
+		delivery := n.claimEnding(t, commit)
 		if err := n.commit(&in.submission, commit, func(cause error) { n.giveUp(in, requests, cause) }); err != nil {
 			return err
 		}
+		if delivery != nil {
+			delivery.Hand(t.ending, commit.Notifications[0].Due)
+			commit.Notifications = commit.Notifications[:0]
+		}
 		n.announce(in, commit)
+		commit.Release()
 	case !fresh && !t.root.State.Closed():
 		// Only a commit proves that the tree was current, and there is none.
 		moved, err := n.store.Moved(n.alive, map[uuid.UUID]int64{in.id: t.version})
@@ -106,7 +112,7 @@ func (n *node) reservedRound(in *instance, requests []*request) error {
 	if commit != nil {
 		n.announce(in, commit)
 	}
-	for _, a := range endedIn(in, true) {
+	for _, a := range endedIn(in, true, nil) {
 		n.end(in, a)
 	}
 	return nil
@@ -121,7 +127,7 @@ func (n *node) joinedRound(ctx context.Context, store sql.Store, root uuid.UUID,
 		}
 		reserve = !reserved
 	}
-	t, err := n.applyAll(ctx, store, root, nil, requests)
+	t, err := n.applyAll(n.library(ctx, store), root, nil, requests)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -138,25 +144,25 @@ func (n *node) joinedRound(ctx context.Context, store sql.Store, root uuid.UUID,
 
 // applyAll runs the requests on t, which it loads if it is nil, and sets t.time
 // to the time of their commit. A request that breaks the tree is left out.
-func (n *node) applyAll(ctx context.Context, store sql.Store, root uuid.UUID, t *tree, requests []*request) (_ *tree, err error) {
+func (n *node) applyAll(lib *library, root uuid.UUID, t *tree, requests []*request) (_ *tree, err error) {
 	creates := len(requests) > 0 && requests[0].creates
 	if creates {
 		t = newTree(root)
 	} else if t == nil {
-		if t, err = n.load(ctx, store, root); err != nil {
+		if t, err = n.load(lib.ctx, lib.store, root); err != nil {
 			return nil, err
 		}
 	}
 	t.time = t.at(n.now())
-	env := process.Env{Now: t.time, Library: n.library(ctx, store)}
+	env := process.Env{Now: t.time, Library: lib}
 	for i, r := range requests {
 		env.By = r.by
-		r.err = r.do(t, env)
+		r.err = r.apply(t, env)
 		switch {
 		case r.err != nil && creates:
 			return nil, r.err
 		case errors.Is(r.err, process.ErrBroken):
-			return n.applyAll(ctx, store, root, nil, slices.Delete(slices.Clone(requests), i, i+1))
+			return n.applyAll(lib, root, nil, slices.Delete(slices.Clone(requests), i, i+1))
 		}
 	}
 	return t, nil

@@ -83,7 +83,7 @@ func (e *Engine) signal(ctx context.Context, s Signal, values data.Values, by pr
 // transaction can do only one thing at a time.
 func (e *Engine) group() *errgroup.Group {
 	group := new(errgroup.Group)
-	if group.SetLimit(maxGroup / 2); e.store.Joined() {
+	if group.SetLimit(2 * fullGroup); e.store.Joined() {
 		group.SetLimit(1)
 	}
 	return group

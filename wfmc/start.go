@@ -68,26 +68,30 @@ func (e *Engine) Run(ctx context.Context, r Request) (Process, error) {
 
 func (e *Engine) create(ctx context.Context, r Request, start bool) (Process, error) {
 	r.By.Actor = cmp.Or(r.By.Actor, r.Requester)
-	view, err := e.view(ctx)
-	if err != nil {
-		return Process{}, err
-	}
 	by, byErr := r.By.checked()
 	values, valuesErr := valuesOf("context", r.Context)
-	err = cmp.Or(view.requester(ctx, e.store, r.Requester), byErr, valuesErr, checkText("key", r.Key, maxName))
-	if err != nil {
+	if err := cmp.Or(byErr, valuesErr, checkText("key", r.Key, maxName)); err != nil {
 		return Process{}, err
 	}
 	var key *sql.StartKey
 	if r.Key != "" {
 		key = &sql.StartKey{Requester: r.Requester, Key: r.Key, Fingerprint: fingerprint(r.Definition, values)}
 	}
-	for {
+	// A first try on the likely view spares a round trip. Its refusal proves nothing.
+	for view := e.likelyView(); ; view = nil {
+		made := root{Create: process.Create{Requester: r.Requester, Key: r.Key, Context: values}, key: key, by: by, unstarted: !start}
 		var p Process
-		def, err := e.startable(ctx, view, r)
-		if err == nil {
-			create := process.Create{Definition: def, Requester: r.Requester, Key: r.Key, Context: values}
-			p, err = e.createRoot(ctx, root{Create: create, key: key, by: by, unstarted: !start})
+		var err error
+		if view != nil {
+			made.revision = view.revision
+		} else if view, err = e.view(ctx); err != nil {
+			return p, err
+		}
+		if err := view.requester(ctx, e.store, r.Requester); err != nil {
+			return p, err
+		}
+		if made.Definition, err = e.startable(ctx, view, r); err == nil {
+			p, err = e.createRoot(ctx, made)
 		}
 		refused := ErrorCode(err) != "" && !errors.Is(err, ErrUnavailable)
 		if !refused && !errors.Is(err, errLost) {
@@ -99,7 +103,7 @@ func (e *Engine) create(ctx context.Context, r Request, start bool) (Process, er
 				return p, err
 			}
 		}
-		if refused {
+		if refused && made.revision == uuid.Nil {
 			return Process{}, err
 		}
 	}
@@ -127,6 +131,8 @@ type root struct {
 	by        process.By
 	entry     string
 	unstarted bool
+	// revision, unless it is zero, is the catalog's as far as this node knows.
+	revision uuid.UUID
 }
 
 // createOnce makes a root that no requester's key stands for: one for each cause.
@@ -157,7 +163,7 @@ func (e *Engine) createRoot(ctx context.Context, r root) (Process, error) {
 	id, create, key := ids.New(e.node.now()), r.Create, r.key
 	var p Process
 	err := e.request(ctx, id, &request{by: r.by, creates: true, do: func(t *tree, env process.Env) error {
-		if key != nil {
+		if t.revision = r.revision; key != nil {
 			t.key = &sql.StartKey{Root: id, Key: key.Key, Requester: key.Requester, Fingerprint: key.Fingerprint}
 		}
 		err := t.Apply(create, env)

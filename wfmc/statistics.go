@@ -41,7 +41,7 @@ func (e *Engine) Statistics(ctx context.Context, hours int) (s Statistics, err e
 		if len(s.Definitions) == 0 || s.Definitions[len(s.Definitions)-1].Definition != t.Definition {
 			s.Definitions = append(s.Definitions, Counts{Definition: t.Definition, States: map[lifecycle.State]int{}})
 		}
-		s.Definitions[len(s.Definitions)-1].States[lifecycle.States[t.State-1]] = t.N
+		s.Definitions[len(s.Definitions)-1].States[lifecycle.Numbered(t.State)] = t.N
 	}
 	for i := range hours {
 		s.Hours = append(s.Hours, Hour{Time: since.Add(time.Duration(i) * time.Hour)})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/lifecycle"
 	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/sql"
 )
@@ -22,8 +23,13 @@ type tree struct {
 	// heads has the end of each open process's chain, by its number.
 	heads map[uint32]audit.Head
 
-	// key is stored with the first commit.
-	key *sql.StartKey
+	// quiet says that the root is known to have had no notification, and ending is
+	// the event that closed it while that was so.
+	quiet  bool
+	ending *audit.Event
+	// key is stored with the first commit, and revision checked by it.
+	key      *sql.StartKey
+	revision uuid.UUID
 	// wanted is the work that this node is to claim in the next commit.
 	wanted []uuid.UUID
 	// sharedBy is this node, if it leaves some of that commit's work to others.
@@ -33,7 +39,7 @@ type tree struct {
 }
 
 func newTree(id uuid.UUID) *tree {
-	return &tree{Tree: process.New(id), heads: map[uint32]audit.Head{}}
+	return &tree{Tree: process.New(id), heads: map[uint32]audit.Head{}, quiet: true}
 }
 
 func (n *node) load(ctx context.Context, store sql.Store, root uuid.UUID) (*tree, error) {
@@ -83,12 +89,12 @@ func (t *tree) replay(stored sql.StoredTree) (*process.Restorer, error) {
 				return nil, err
 			}
 		}
-		t.count(row)
+		t.count(&row)
 	}
 	return restorer, nil
 }
 
-func (t *tree) count(row sql.HistoryRow) {
+func (t *tree) count(row *sql.HistoryRow) {
 	t.version, t.time = row.Version, row.Time
 	t.tailRows++
 	t.tailBytes += len(row.Events) + len(row.Patch)
@@ -106,26 +112,30 @@ func (t *tree) at(now time.Time) time.Time {
 // nil if they did nothing.
 func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 	change := t.Flush()
+	defer change.Release()
 	if change.Empty() {
 		return nil, nil
 	}
-	c := &sql.Commit{Root: t.ID(), Key: t.key}
-	t.key = nil
+	c := sql.NewCommit(t.ID())
+	c.Key, c.Revision, t.key, t.revision = t.key, t.revision, nil, uuid.Nil
 	for _, history := range change.Histories {
 		if err := t.addHistory(c, history, now); err != nil {
 			return nil, err
 		}
 	}
-	if len(c.History) == 0 {
-		empty := audit.Record{ProcessID: c.Root, Time: now, Events: []byte("[]")}
-		c.History = append(c.History, sql.HistoryRow{Record: empty, Version: t.version + 1, FirstSeq: 1})
-	}
 	var err error
-	if c.History[len(c.History)-1].Patch, err = change.Patch(); err != nil {
+	if len(c.History) == 0 {
+		err = c.AddRow(t.version+1).Seal(c.Root, now, audit.Head{}, nil)
+	}
+	last := &c.History[len(c.History)-1]
+	if err == nil {
+		last.Patch, err = change.AppendPatch(last.Patch)
+	}
+	if err != nil {
 		return nil, err
 	}
-	for _, row := range c.History {
-		t.count(row)
+	for i := range c.History {
+		t.count(&c.History[i])
 	}
 	t.addQueues(c, change, now)
 	t.sharedBy = ""
@@ -134,13 +144,11 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 
 func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time) error {
 	p, events := history.Process, history.Events
-	record, err := audit.NewRecord(p.ID(), now, t.heads[p.Number], events)
-	if err != nil {
+	record := c.AddRow(t.version + int64(len(c.History)) + 1)
+	if err := record.Seal(p.ID(), now, t.heads[p.Number], events); err != nil {
 		return err
 	}
-	tags := audit.TagsOf(p.Definition().ID, t.Root().Requester, events)
-	version := t.version + int64(len(c.History)) + 1
-	c.History = append(c.History, sql.HistoryRow{Record: record, Version: version, FirstSeq: events[0].Seq, Tags: tags})
+	record.Tags = audit.TagsOf(p.Definition().ID, t.Root().Requester, events)
 	if t.heads[p.Number] = record.Head; p.State.Closed() {
 		delete(t.heads, p.Number)
 	}
@@ -151,13 +159,17 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 		case e.Type == audit.ProcessRequesterChanged:
 			c.HandedTo, changed = p.Requester, true
 		case p.Requester != "" && e.Notifies():
-			c.Notifications = append(c.Notifications, sql.NotificationRow{Root: c.Root, Seq: e.Seq, Version: version, Requester: p.Requester, Due: now})
+			c.Notifications = append(c.Notifications, sql.NotificationRow{Root: c.Root, Seq: e.Seq, Version: record.Version, Requester: p.Requester, Time: now, Due: now})
+			if t.quiet && e.NewState.Closed() {
+				t.ending = new(*e)
+			}
+			t.quiet = false
 		}
 		if e := &events[i]; e.Type == audit.ProcessStateChanged {
 			c.Moves, changed = append(c.Moves, sql.Move{Serial: p.Serial, From: e.OldState, To: e.NewState}), true
 		}
 	}
-	row := sql.ProcessRow{ID: p.ID(), Serial: p.Serial, Requester: p.Requester, Key: events[0].Key, State: p.State, Time: now, Head: record.Head}
+	row := sql.ProcessRow{ID: p.ID(), Serial: p.Serial, Requester: p.Requester, Key: events[0].Key, State: p.State, Time: now, Head: record.Head, Busy: p.Busy() && p.State == lifecycle.Running}
 	if caller := p.Caller(); caller != nil {
 		row.ParentID = caller.ID()
 	} else if t.root.Requester = p.Requester; t.root.State != p.State {
@@ -172,7 +184,7 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 	return nil
 }
 
-func (t *tree) addQueues(c *sql.Commit, change process.Change, now time.Time) {
+func (t *tree) addQueues(c *sql.Commit, change *process.Change, now time.Time) {
 	for _, x := range change.Queued {
 		wait, due := x.Wait(), now
 		if wait.Due != 0 {

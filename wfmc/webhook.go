@@ -112,7 +112,7 @@ type webhookRun struct {
 
 func (n *node) postAll(name string, run *webhookRun, client *http.Client) {
 	defer run.stop()
-	n.deliver(run.ctx, name, requester.Delivery{
+	n.deliver(run.ctx, name, &requester.Delivery{
 		Outbox: n.store.Outbox(name).For(run.Webhook), Width: 64, Linger: 5 * time.Second,
 		Receiver: func(ctx context.Context, event audit.Event) error {
 			err := run.Post(ctx, client, n.databaseTime(), event)

@@ -13,12 +13,14 @@ import (
 	"github.com/google/uuid"
 )
 
-// New returns the id for a root process created at the given time. Only 42
-// bits are random, so the store must still refuse a duplicate.
+// New returns the id for a root process created at the given time. Ids sort
+// by the microsecond, so indexes grow at their end. Only 32 bits are random, so the
+// store must still refuse a duplicate.
 func New(now time.Time) uuid.UUID {
 	id := Earliest(now)
 	_, _ = rand.Read(id[6:12]) // never fails
-	id[6] = id[6]&0x0f | 0x70
+	micros := uint16(now.Nanosecond() / 1000 % 1000)
+	binary.BigEndian.PutUint16(id[6:], 0x7000|micros<<2|uint16(id[7]&3))
 	id[8] = id[8]&0x3f | 0x80
 	return id
 }

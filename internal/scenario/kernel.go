@@ -134,7 +134,7 @@ func (k *Kernel) apply(id uuid.UUID, actor string, cmd process.Command) error {
 		return err
 	}
 	change := r.Flush()
-	patch, err := change.Patch()
+	patch, err := change.AppendPatch(nil)
 	if err != nil {
 		return err
 	}

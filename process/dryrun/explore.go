@@ -143,7 +143,7 @@ func (e *explorer) apply(s *state, cmd process.Command) bool {
 			}
 		}
 	}
-	s.tree.Flush()
+	s.tree.Flush().Release()
 	return goesOn
 }
 

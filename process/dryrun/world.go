@@ -102,7 +102,9 @@ func (w *World) Apply(in *Instance, cmd process.Command, by process.By) error {
 		w.enqueue(Waiter{x, in})
 	}
 	var events []audit.Event
-	for _, history := range in.Tree.Flush().Histories {
+	change := in.Tree.Flush()
+	defer change.Release()
+	for _, history := range change.Histories {
 		for _, e := range history.Events {
 			e.ProcessID, e.Time = history.Process.ID(), w.now
 			if history.Process == in.Tree.Root() {

@@ -15,6 +15,11 @@ CREATE TABLE wfmc.catalog (
 );
 INSERT INTO wfmc.catalog VALUES (gen_random_uuid(), 0, 0, '', gen_random_uuid());
 
+CREATE FUNCTION wfmc.refuse_revision() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'the catalog has changed; the engine will try again' USING ERRCODE = 'WF001';
+END $$;
+
 CREATE TABLE wfmc.file (
     digest      bytea PRIMARY KEY,
     name        text NOT NULL,
@@ -64,6 +69,11 @@ CREATE UNIQUE INDEX ON wfmc.token (name) WHERE revoked_at IS NULL;
 -- An index to history, which alone holds the truth. While a node runs a step of
 -- the process, the row is written only if the state or the requester changes;
 -- at any other time seq and hash are the end of the process's chain.
+--
+-- "listed" is the state for the index. It is NULL for a completed process, and for
+-- one that has run without a rest since its creation, which its lease finds. So a
+-- run from start to end changes no indexed column, and with half of each page kept
+-- free its last write touches no index.
 CREATE TABLE wfmc.process (
     root_id    uuid NOT NULL,
     id         uuid NOT NULL,
@@ -76,13 +86,14 @@ CREATE TABLE wfmc.process (
     requester  text COLLATE "C",
     key        text COLLATE "C",
     hash       bytea NOT NULL,
+    listed     text COLLATE "C",
     PRIMARY KEY (root_id, id)
-);
+) WITH (fillfactor = 50);
 CREATE INDEX ON wfmc.process (id);
 CREATE INDEX ON wfmc.process (serial, id);
 CREATE INDEX ON wfmc.process (requester, id);
 CREATE INDEX ON wfmc.process USING brin (created_at) WITH (pages_per_range = 8, autosummarize = on);
-CREATE INDEX ON wfmc.process (state, id) WHERE state <> 'closed.completed';
+CREATE INDEX ON wfmc.process (listed, id) WHERE listed IS NOT NULL;
 
 -- Keys are hashed, so that one still finds its process after that is erased.
 CREATE TABLE wfmc.start_key (
@@ -97,16 +108,16 @@ CREATE INDEX ON wfmc.start_key (root_id);
 -- One row for each process in each commit. Versions count the rows of a whole
 -- tree, so the primary key is the version check: of two commits that build on
 -- the same state, the second finds its first version taken. The last row of a
--- commit has the patch to the tree's state.
+-- commit has the patch to the tree's state. A row with no events has last_seq 0.
+-- A ninth column would add eight bytes to the header of every row.
 CREATE TABLE wfmc.history (
     root_id   uuid NOT NULL,
     version   bigint NOT NULL,
     time      timestamptz NOT NULL,
-    first_seq bigint NOT NULL,
     last_seq  bigint NOT NULL,
     child_id  uuid,
     hash      bytea NOT NULL,
-    events    json NOT NULL,
+    events    text NOT NULL,
     patch     text,
     PRIMARY KEY (root_id, version)
 );
@@ -263,12 +274,13 @@ CREATE INDEX ON wfmc.notification (requester, due);
 
 -- Two branches, so that a filter on process_id finds an index in each.
 CREATE VIEW wfmc.history_entry AS
-SELECT h.root_id, h.process_id, h.time, h.first_seq + e.n - 1 AS seq, e.entry,
-       CASE WHEN h.first_seq + e.n - 1 = h.last_seq THEN encode(h.hash, 'hex') END AS hash
+SELECT h.root_id, h.process_id, h.time, h.last_seq - jsonb_array_length(entries) + e.n AS seq, e.entry, e.entry -> 6 AS rare,
+       CASE WHEN e.n = jsonb_array_length(entries) THEN encode(h.hash, 'hex') END AS hash
 FROM (SELECT root_id AS process_id, * FROM wfmc.history WHERE child_id IS NULL
       UNION ALL
       SELECT child_id, * FROM wfmc.history WHERE child_id IS NOT NULL) h,
-     jsonb_array_elements(h.events::jsonb) WITH ORDINALITY e (entry, n);
+     CAST(h.events AS jsonb) entries,
+     jsonb_array_elements(entries) WITH ORDINALITY e (entry, n);
 
 CREATE VIEW wfmc.events AS
 SELECT e.process_id || '_' || e.seq AS id,
@@ -281,27 +293,27 @@ SELECT e.process_id || '_' || e.seq AS id,
               'incidentOpened', 'incidentClosed', 'branchEnded',
               'loopStateChanged', 'triggered', 'overdue', 'timerMoved',
               'processErased', 'processesPurged', 'holdChanged', 'definitionDeployed', 'managerStateChanged',
-              'requesterChanged', 'tokenCreated', 'tokenRevoked', 'bulkActionGiven', 'operatorStateChanged'])[(entry ->> 't')::int] AS type,
-       coalesce(entry ->> 'by', 'engine') AS actor,
-       entry ->> 'a' AS activity,
-       (left(e.root_id::text, 28) || lpad(to_hex((entry ->> 'i')::bigint), 8, '0'))::uuid AS activity_id,
-       states[(entry ->> 'o')::int] AS old_state,
-       states[(entry ->> 's')::int] AS new_state,
-       entry ->> 'from' AS old_resource,
-       entry ->> 'to' AS new_resource,
-       entry #> '{d,old_data}' AS old_data,
-       entry #> '{d,new_data}' AS new_data,
-       entry #> '{d,result}' AS result,
-       entry #>> '{d,reason}' AS reason,
-       entry #>> '{d,message}' AS message,
-       entry ->> 'exception' AS exception,
-       (entry ->> 'try')::int AS attempt,
+              'requesterChanged', 'tokenCreated', 'tokenRevoked', 'bulkActionGiven', 'operatorStateChanged'])[(entry ->> 0)::int] AS type,
+       coalesce(nullif(entry ->> 5, ''), 'engine') AS actor,
+       nullif(entry ->> 4, '') AS activity,
+       (left(e.root_id::text, 28) || lpad(to_hex(nullif((entry ->> 3)::bigint, 0)), 8, '0'))::uuid AS activity_id,
+       states[(entry ->> 1)::int] AS old_state,
+       states[(entry ->> 2)::int] AS new_state,
+       rare ->> 'from' AS old_resource,
+       rare ->> 'to' AS new_resource,
+       rare #> '{d,old_data}' AS old_data,
+       rare #> '{d,new_data}' AS new_data,
+       rare #> '{d,result}' AS result,
+       rare #>> '{d,reason}' AS reason,
+       rare #>> '{d,message}' AS message,
+       rare ->> 'exception' AS exception,
+       (rare ->> 'try')::int AS attempt,
        e.root_id,
-       coalesce(d.id, entry #>> '{of,definition}') AS definition,
-       coalesce(d.version, (entry #>> '{of,version}')::int) AS version,
+       coalesce(d.id, rare #>> '{of,definition}') AS definition,
+       coalesce(d.version, (rare #>> '{of,version}')::int) AS version,
        p.requester,
        p.key,
-       (entry #> '{d,erased}') IS NOT NULL AS erased,
+       (rare #> '{d,erased}') IS NOT NULL AS erased,
        e.hash
 FROM wfmc.history_entry e
 LEFT JOIN wfmc.process p ON (p.root_id, p.id) = (e.root_id, e.process_id)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"regexp"
 	"sync/atomic"
 	"testing"
 
@@ -69,7 +70,7 @@ func (r *Relay) relay(client net.Conn, network, address string) {
 	for buffer := make([]byte, 256<<10); ; {
 		n, err := client.Read(buffer)
 		// A prepared COMMIT does not show, but history's events do, and the Sync that ends a batch.
-		ends := bytes.HasSuffix(buffer[:n], []byte("S\x00\x00\x00\x04")) && bytes.Contains(buffer[:n], []byte(`[{"t":`))
+		ends := bytes.HasSuffix(buffer[:n], []byte("S\x00\x00\x00\x04")) && events.Match(buffer[:n])
 		cut := (ends || bytes.Contains(buffer[:n], []byte("commit\x00"))) && r.Cuts.Load() > 0 && r.Cuts.Add(-1) >= 0
 		if cut {
 			client.Close()
@@ -96,3 +97,6 @@ func Binaries(t testing.TB) (folder string) {
 	}
 	return folder
 }
+
+// events matches the start of a row's stored events.
+var events = regexp.MustCompile(`\[\[\d+,\d,\d,\d+,"`)

@@ -16,70 +16,6 @@ import (
 // ErrDamaged says that what was stored is not what the kernel wrote.
 var ErrDamaged = errors.New("the stored state is damaged")
 
-// patch is the stored form of a change: the executions that differ. A tree is
-// the sum of its patches, and its data the sum of its events. A snapshot is a
-// patch that has every execution, and the data too.
-type patch struct {
-	Next     uint32                 `json:"n"`
-	Set      []stored               `json:"set,omitempty"`
-	Removed  []uint32               `json:"x,omitempty"`
-	Contexts map[uint32]data.Values `json:"contexts,omitempty"`
-}
-
-type stored struct {
-	*Execution
-
-	// Same maps a large input to the variable that had the same value when this
-	// was written, so that the value is not written again.
-	Same map[string]string `json:"same,omitempty"`
-}
-
-func (p *patch) note(x *Execution) {
-	switch {
-	case x.tree.holds(x):
-		p.Set = append(p.Set, store(x))
-	case x.stored:
-		p.Removed = append(p.Removed, x.Number)
-	}
-}
-
-func store(x *Execution) stored {
-	s := stored{Execution: x}
-	for name, input := range x.Inputs {
-		if len(input.String()) <= SmallValue {
-			continue
-		}
-		for variable, v := range x.process.context {
-			if v != input {
-				continue
-			}
-			if s.Same == nil {
-				lean := *x
-				lean.Inputs = maps.Clone(x.Inputs)
-				s = stored{Execution: &lean, Same: map[string]string{}}
-			}
-			s.Same[name] = variable
-			delete(s.Inputs, name)
-		}
-	}
-	return s
-}
-
-// Patch encodes the change for [Restorer.Patch].
-func (c *Change) Patch() ([]byte, error) { return json.Marshal(&c.patch) }
-
-// Snapshot encodes a flushed tree as one patch that replaces all before it.
-func (t *Tree) Snapshot() ([]byte, error) {
-	whole := patch{Next: t.next, Contexts: map[uint32]data.Values{}}
-	for _, x := range inOrder(t.open) {
-		whole.note(x)
-		if x.IsProcess() && len(x.context) > 0 {
-			whole.Contexts[x.Number] = x.context
-		}
-	}
-	return json.Marshal(&whole)
-}
-
 // Restorer rebuilds an open tree. Give it each commit in order: first the
 // events, then the patch.
 type Restorer struct {
@@ -111,20 +47,17 @@ func (r *Restorer) Patch(encoded []byte) error {
 	if err := json.Unmarshal(encoded, &p); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	r.next = p.Next
-	maps.Copy(r.contexts, p.Contexts)
-	for _, s := range p.Set {
-		if s.Execution == nil {
-			return fmt.Errorf("%w: an execution is null", ErrDamaged)
-		}
+	r.next = p.next
+	maps.Copy(r.contexts, p.contexts)
+	for _, s := range p.set {
 		r.open[s.Number] = s.Execution
 	}
-	for _, s := range p.Set {
-		for name, variable := range s.Same {
+	for _, s := range p.set {
+		for name, variable := range s.same {
 			s.Inputs = with(s.Inputs, name, r.contextOf(s.Execution)[variable])
 		}
 	}
-	for _, number := range p.Removed {
+	for _, number := range p.removed {
 		delete(r.open, number)
 		delete(r.contexts, number)
 	}
@@ -171,6 +104,6 @@ func (r *Restorer) Tree(id uuid.UUID, library Library) (*Tree, error) {
 	if t.root == nil {
 		return nil, fmt.Errorf("%w: process %s has no root", ErrDamaged, id)
 	}
-	t.Flush()
+	t.Flush().Release()
 	return t, nil
 }
