@@ -167,7 +167,7 @@ func (n *node) serve(in *instance) (last *attempt) {
 // ends the context of a handler that is no longer wanted.
 func (n *node) watchAttempts() {
 	const interval = 100 * time.Millisecond
-	for poll.Sleep(n.alive.Done(), interval) {
+	for poll.Tick(n.alive.Done(), interval) {
 		var late []*attempt
 		long, now := map[uuid.UUID]int64{}, time.Now()
 		n.eachAttempt(func(in *instance, a *attempt) {

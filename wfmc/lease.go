@@ -52,7 +52,7 @@ func (n *node) heartbeat(ctx context.Context) error {
 }
 
 func (n *node) keepLease() {
-	for poll.Sleep(n.alive.Done(), n.config.Lease/10) {
+	for poll.Tick(n.alive.Done(), n.config.Lease/10) {
 		n.warn(n.alive, "the node's lease could not be renewed", n.heartbeat(n.alive))
 	}
 }
@@ -68,7 +68,7 @@ func (n *node) inTouch() bool {
 // node is only frozen, its reports are refused as stale when it thaws.
 func (n *node) recoverLostWork() {
 	const page = 1000
-	for wait := time.Duration(0); poll.Sleep(n.taking.Done(), wait); {
+	for wait := time.Duration(0); poll.Tick(n.taking.Done(), wait); {
 		if wait = n.config.Lease / 10; !n.inTouch() {
 			continue
 		}

@@ -241,7 +241,7 @@ func (e *Engine) processesOf(ctx context.Context, m *audit.Matcher) ([]sql.Proce
 
 // fileHistory keeps the feed up to date for readers that cannot do so themselves.
 func (n *node) fileHistory() {
-	for poll.Sleep(n.alive.Done(), time.Second) {
+	for poll.Tick(n.alive.Done(), time.Second) {
 		n.warn(n.alive, "history could not be filed in the feed", n.store.File(n.alive))
 	}
 }

@@ -100,7 +100,9 @@ func (n *node) deliverWebhooks() {
 			changed.stop()
 		}
 		// Every commit that notifies no one on this node nudges; that must not make this spin.
-		time.Sleep(10 * time.Millisecond)
+		if n.webhookPace.Nudged() {
+			time.Sleep(10 * time.Millisecond)
+		}
 	}
 }
 

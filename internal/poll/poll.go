@@ -35,7 +35,7 @@ func (p *Pace) Wait(done <-chan struct{}, found bool) bool {
 	if p.wait = min(2*p.wait, Longest); found {
 		p.wait = shortest
 	}
-	timer := time.NewTimer(p.wait)
+	timer := time.NewTimer(untilBeat(p.wait))
 	defer timer.Stop()
 	select {
 	case <-done:
@@ -46,6 +46,23 @@ func (p *Pace) Wait(done <-chan struct{}, found bool) bool {
 	}
 	return true
 }
+
+// Nudged reports whether the last wait was cut short, or was the shortest anyway.
+func (p *Pace) Nudged() bool { return p.wait == shortest }
+
+var epoch = time.Now()
+
+// untilBeat ends the longer waits on a beat that all loops share. Waking up is most
+// of what an idle node does, and so it wakes once for all of them.
+func untilBeat(period time.Duration) time.Duration {
+	if period < Longest/2 {
+		return period
+	}
+	return period - time.Since(epoch)%period
+}
+
+// Tick waits for at most a period, or returns false once done is closed.
+func Tick(done <-chan struct{}, period time.Duration) bool { return Sleep(done, untilBeat(period)) }
 
 // Sleep waits for d, or returns false once done is closed.
 func Sleep(done <-chan struct{}, d time.Duration) bool {
