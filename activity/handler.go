@@ -3,6 +3,8 @@ package activity
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -18,6 +20,30 @@ import (
 // attempt times out or is no longer wanted. An error is retried by the
 // [RetryPolicy], unless it comes from [Raise] or [Permanent].
 type Handler func(ctx context.Context, work Work) (data.Values, error)
+
+// Typed makes a Handler of a function whose inputs and outputs are decoded and
+// encoded as encoding/json does. An Out that is no struct or map is a deciding
+// node's answer.
+func Typed[In, Out any](f func(context.Context, In) (Out, error)) Handler {
+	isStruct := reflect.TypeFor[In]().Kind() == reflect.Struct
+	return func(ctx context.Context, work Work) (data.Values, error) {
+		var in In
+		if len(work.Inputs) > 0 || !isStruct {
+			if err := work.Inputs.Decode(&in); err != nil {
+				return nil, Permanent(fmt.Errorf("the inputs do not fit the handler: %w", err))
+			}
+		}
+		out, err := f(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		values, err := data.ResultOf(out)
+		if err != nil {
+			return nil, Permanent(fmt.Errorf("the handler's outputs: %w", err))
+		}
+		return values, nil
+	}
+}
 
 // Work is one attempt at one step of an activity.
 type Work struct {

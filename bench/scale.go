@@ -81,7 +81,8 @@ func measureSoak(ctx context.Context, p plan, o *ours) (figures []figure, err er
 		if err != nil {
 			return nil, err
 		}
-		bytes, err := o.count(ctx, `SELECT sum(pg_total_relation_size(t))::bigint FROM unnest('{wfmc.wait,wfmc.lease,wfmc.notification,wfmc.unfiled}'::regclass[]) t`)
+		bytes, err := o.count(ctx, `
+			SELECT sum(pg_total_relation_size(t))::bigint FROM unnest(ARRAY['wfmc.wait', 'wfmc.lease', 'wfmc.notification', 'wfmc.unfiled']::regclass[]) t`)
 		if figures = append(figures, rate, figure{"  the queues and their indexes", float64(bytes) / 1e6, "MB"}); err != nil {
 			return nil, err
 		}

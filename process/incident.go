@@ -42,8 +42,8 @@ func (t *Tree) raise(x *Execution, exception, message string) {
 	}
 }
 
-// FailureException is what a failed step raises in a process whose failures do.
-const FailureException = "Failure"
+// failureException is what a failed step raises in a process whose failures do.
+const failureException = "Failure"
 
 // caught is an exception as a variable holds it.
 type caught struct {

@@ -267,7 +267,7 @@ func (t *Tree) conclude(x *Execution, outcome Outcome) {
 		t.stepDone(x)
 	case failure.Exception != "":
 		t.raise(x, failure.Exception, failure.Message)
-	case failure.Permanent && x.definition.FailuresRaise && t.catch(x, FailureException, failure.Message):
+	case failure.Permanent && x.definition.FailuresRaise && t.catch(x, failureException, failure.Message):
 	case failure.Permanent:
 		t.incident(x, fmt.Sprintf("failed on attempt %d: %s", x.Failures, failure.Message))
 	default:

@@ -15,8 +15,8 @@ var migrations embed.FS
 // Migrate brings the schema up to date in one transaction, and refuses one that
 // is newer than this program. Any number of nodes may call it at once. A schema
 // that is up to date is only read, so a node needs no right to change it.
-// Call it before any other method.
-func (s *Store) Migrate(ctx context.Context) error {
+// Unless it may create, it refuses a missing one. Call it before any other method.
+func (s *Store) Migrate(ctx context.Context, create bool) error {
 	files, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
@@ -26,7 +26,7 @@ func (s *Store) Migrate(ctx context.Context) error {
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "wfmc migration "+s.schema); err != nil {
 			return err
 		}
-		version, err := s.version(ctx, tx)
+		version, err := s.version(ctx, tx, create)
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func (s *Store) Migrate(ctx context.Context) error {
 }
 
 // version returns how many migrations the schema has had, making it if need be.
-func (s Store) version(ctx context.Context, tx pgx.Tx) (version int, err error) {
+func (s Store) version(ctx context.Context, tx pgx.Tx, create bool) (version int, err error) {
 	var server int
 	var encoding string
 	var hasSchema, hasTable bool
@@ -70,6 +70,8 @@ func (s Store) version(ctx context.Context, tx pgx.Tx) (version int, err error) 
 	case hasTable:
 		err = tx.QueryRow(ctx, s.qualify(`SELECT coalesce(max(version), 0) FROM wfmc.migration`)).Scan(&version)
 		return version, err
+	case !create:
+		return 0, fmt.Errorf("database %q has no schema %s with the engine's tables; check the database's URL and the schema's name", tx.Conn().Config().Database, s.schema)
 	case !hasSchema:
 		if _, err := tx.Exec(ctx, `CREATE SCHEMA `+s.schema); err != nil {
 			return 0, err

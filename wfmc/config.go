@@ -44,7 +44,8 @@ type Config struct {
 
 	// Passive opens an engine that runs no steps, fires no timers and posts no
 	// webhooks, for a tool that only gives commands or reads. To read, it needs no
-	// right to write.
+	// right to write. It refuses a schema that does not exist, so that a misspelt name
+	// cannot pass for an empty history.
 	Passive bool
 
 	// Logger defaults to slog.Default().

@@ -52,6 +52,8 @@ type node struct {
 	commits chan *submission
 	// gathering is held by the committer whose turn it is.
 	gathering sync.Mutex
+	// committed counts the commits since the queues were last looked at for dead rows.
+	committed atomic.Int64
 	// alone bounds the connections that commits outside a group may hold.
 	alone chan struct{}
 
@@ -110,6 +112,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		return n.engine(n.store), nil
 	}
 	n.keepers.Go(n.fileHistory)
+	n.takers.Go(n.vacuumQueues)
 	n.takers.Go(n.takeWork)
 	n.takers.Go(n.recoverLostWork)
 	n.takers.Go(n.takeDue)
@@ -132,7 +135,7 @@ func (n *node) connect(ctx context.Context) error {
 		return err
 	}
 	n.store = sql.New(n.pool, n.config.Schema)
-	if err := n.store.Migrate(ctx); err != nil {
+	if err := n.store.Migrate(ctx, !n.config.Passive); err != nil {
 		return fmt.Errorf("opening the database: %w", err)
 	}
 	return n.heartbeat(ctx)

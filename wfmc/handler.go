@@ -3,14 +3,11 @@ package wfmc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"reflect"
 	"sync/atomic"
 	"time"
 
 	"github.com/wfmc-go/engine/activity"
-	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/executor"
 )
 
@@ -35,24 +32,7 @@ type HandlerOptions struct {
 // answer. [activity.FromContext] gives the idempotency key. See
 // [activity.Handler] for the rest of the contract. Options may be nil.
 func Handle[In, Out any](e *Engine, application string, f func(context.Context, In) (Out, error), options *HandlerOptions) {
-	isStruct := reflect.TypeFor[In]().Kind() == reflect.Struct
-	e.Bind(application, func(ctx context.Context, work activity.Work) (data.Values, error) {
-		var in In
-		if len(work.Inputs) > 0 || !isStruct {
-			if err := work.Inputs.Decode(&in); err != nil {
-				return nil, activity.Permanent(fmt.Errorf("the inputs do not fit the handler: %w", err))
-			}
-		}
-		out, err := f(ctx, in)
-		if err != nil {
-			return nil, err
-		}
-		values, err := data.ResultOf(out)
-		if err != nil {
-			return nil, activity.Permanent(fmt.Errorf("the handler's outputs: %w", err))
-		}
-		return values, nil
-	}, options)
+	e.Bind(application, activity.Typed(f), options)
 }
 
 // Bind is [Handle] for a handler that takes and returns untyped values. It

@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/audit"
-	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/sql"
 )
 
@@ -237,11 +236,4 @@ func (e *Engine) processesOf(ctx context.Context, m *audit.Matcher) ([]sql.Proce
 		return nil, err
 	}
 	return []sql.ProcessInfo{info}, nil
-}
-
-// fileHistory keeps the feed up to date for readers that cannot do so themselves.
-func (n *node) fileHistory() {
-	for poll.Tick(n.alive.Done(), time.Second) {
-		n.warn(n.alive, "history could not be filed in the feed", n.store.File(n.alive))
-	}
 }

@@ -20,9 +20,9 @@ import (
 // maxItems bounds a file with its sub-chains written out, which can double at each level.
 const maxItems = 200_000
 
-// RoutePrefix, followed by a namespace, is the id of the process that tests the
+// routePrefix, followed by a namespace, is the id of the process that tests the
 // routes of that namespace and runs the chains that match.
-const RoutePrefix = "route:"
+const routePrefix = "route:"
 
 // File returns a rule file that has one chain.
 func File(id, rule string) definition.File {
@@ -195,7 +195,7 @@ func (f *file) compile() {
 		}
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(routed)) {
-		f.add(RoutePrefix+namespace, 1, &rule{op: opRoutes, args: routed[namespace]}, nil)
+		f.add(routePrefix+namespace, 1, &rule{op: opRoutes, args: routed[namespace]}, nil)
 	}
 }
 

@@ -39,6 +39,14 @@ func TestAuditRoutes(t *testing.T) {
 	s.do("admin", "POST /v1/audit/purge", `{"older_than":"-1d"}`).is(422, "not an age")
 }
 
+func TestARegistrationNamesItsToken(t *testing.T) {
+	s := newSite(t)
+	s.do("admin", "PUT /v1/requesters/crm", `{}`).is(200)
+	if a := s.do("auditor", "GET /v1/audit/events?requester=crm", "").is(200, `"actor":"admin"`); strings.Contains(a.body, `"actor":"library"`) {
+		t.Errorf("%s = %s", a.request, a.body)
+	}
+}
+
 // faltering fails the second write, as a fault in the midst of an export would.
 type faltering struct {
 	http.ResponseWriter

@@ -78,7 +78,7 @@ func (s *server) putRequester(c call, p *ByName, b webhookBody) (out webhookSecr
 	if err := options.Check(); err != nil {
 		return out, err
 	}
-	r, err := s.engine.RegisterRequester(c, p.Name)
+	r, err := s.engine.RegisterRequesterBy(c, p.Name, options.By)
 	if err != nil {
 		return out, err
 	}

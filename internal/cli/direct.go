@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,11 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/wfmc-go/engine/internal/api"
-	"github.com/wfmc-go/engine/internal/localpg"
 	"github.com/wfmc-go/engine/wfmc"
 )
 
@@ -47,20 +41,7 @@ func (r *request) onServer(ctx context.Context, run action) (err error) {
 
 // onDatabase serves the API to this command alone, through memory.
 func (r *request) onDatabase(ctx context.Context, run action) error {
-	d := r.database
-	if d.url = cmp.Or(d.url, os.Getenv("WFMC_DATABASE_URL")); d.url == "" {
-		private, err := localpg.Start(ctx, localpg.Options{Dir: d.dir, Log: r.stderr.w})
-		if err != nil {
-			return err
-		}
-		defer private.Close()
-		d.url = private.URL()
-	}
-	schema := d.store().withDefaults().Schema
-	if err := needSchema(ctx, d.url, schema); err != nil {
-		return err
-	}
-	return d.with(ctx, wfmc.Config{Schema: schema, Passive: true, Logger: r.warnings()}, 5*time.Second, func(engine *wfmc.Engine) error {
+	return r.database.with(ctx, wfmc.Config{Schema: r.database.schema, Passive: true, Logger: r.warnings()}, 5*time.Second, func(engine *wfmc.Engine) error {
 		line := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 		server := &http.Server{Handler: api.Direct(engine, userName()), ErrorLog: slog.NewLogLogger(r.warnings().Handler(), slog.LevelWarn)}
 		go server.Serve(line) //nolint:errcheck // only Close ends it
@@ -68,27 +49,6 @@ func (r *request) onDatabase(ctx context.Context, run action) error {
 		r.client = &client{base: "http://database", http: http.Client{Transport: &http.Transport{DialContext: line.dial}}}
 		return run(ctx, r)
 	})
-}
-
-// needSchema comes before the engine is opened, which would make a missing
-// schema: a misspelt name must not pass for a history with nothing wrong in it.
-func needSchema(ctx context.Context, url, schema string) error {
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return fmt.Errorf("the database URL: %w", err)
-	}
-	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, 5*time.Second)
-	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
-	if err != nil {
-		return fmt.Errorf("opening the database: %w", err)
-	}
-	defer conn.Close(ctx)
-	var found bool
-	err = conn.QueryRow(ctx, `SELECT to_regclass($1) IS NOT NULL`, pgx.Identifier{schema, "migration"}.Sanitize()).Scan(&found)
-	if err == nil && !found {
-		err = fmt.Errorf("database %q has no schema %q with the engine's tables\nGive the engine's --database-url and --schema, or a server's --url", config.ConnConfig.Database, schema)
-	}
-	return err
 }
 
 func userName() string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/internal/api"
 	"github.com/wfmc-go/engine/lifecycle"
 	"github.com/wfmc-go/engine/wfmc"
 )
@@ -61,7 +61,7 @@ func duration(d time.Duration) string {
 func (v *visit) period() (since, before time.Time, err error) {
 	read := func(name string) (t time.Time) {
 		if text := v.Field(name); text != "" && err == nil {
-			if t, err = data.ParseMoment(text, time.Now(), time.UTC); err != nil {
+			if t, err = api.ParseTime(strings.TrimSpace(text), time.UTC); err != nil {
 				err = wfmc.ErrInvalidData.Errorf("%s: %w", name, err)
 			}
 		}

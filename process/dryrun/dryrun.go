@@ -51,12 +51,12 @@ func Run(ctx context.Context, plan Plan) (*Report, error) {
 		if err != nil || len(r.agenda) == 0 || r.report.State.Closed() {
 			break
 		}
-		if err = ErrEndless; r.repeats <= MaxRepeats {
+		if err = errEndless; r.repeats <= MaxRepeats {
 			err = r.move(heap.Pop(&r.agenda).(entry))
 		}
 	}
-	if errors.Is(err, ErrEndless) {
-		r.report.AddIncident(r.latest, ErrEndless.Error())
+	if errors.Is(err, errEndless) {
+		r.report.AddIncident(r.latest, errEndless.Error())
 		return r.report, nil
 	}
 	return r.report, err

@@ -19,8 +19,8 @@ import (
 // before a world gives up. First visits are free, so a graph of any size runs through.
 const MaxRepeats = 100_000
 
-// ErrEndless says that a world has hit [MaxRepeats].
-var ErrEndless = fault.LimitExceeded.Errorf(
+// errEndless says that a world has hit [MaxRepeats].
+var errEndless = fault.LimitExceeded.Errorf(
 	"the limit of %d repeated activities in a dry run was reached; look for a loop that no result ends", MaxRepeats)
 
 // epoch is where virtual time starts.
@@ -172,7 +172,7 @@ func (w *World) Advance(d time.Duration) error {
 func (w *World) advanceTo(until int64) error {
 	for len(w.due) > 0 && w.due[0].at <= until {
 		if w.repeats > MaxRepeats {
-			return ErrEndless
+			return errEndless
 		}
 		next := heap.Pop(&w.due).(entry)
 		w.reach(next.at)

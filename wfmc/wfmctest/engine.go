@@ -35,7 +35,7 @@ type stub struct {
 	retry activity.RetryPolicy
 }
 
-// Load reads XPDL files together. A process that cannot run says why when it is started.
+// Load reads XPDL and rule files together. A process that cannot run says why when it is started.
 func Load(paths ...string) (*Engine, error) {
 	var files []definition.File
 	for _, path := range paths {
@@ -61,21 +61,7 @@ func Load(paths ...string) (*Engine, error) {
 // delays pass on the engine's clock. An application with no handler waits for
 // [Process.Complete] or [Process.Fail], or for the next call after it gets one.
 func Handle[In, Out any](e *Engine, application string, f func(context.Context, In) (Out, error), options *wfmc.HandlerOptions) {
-	s := stub{run: func(ctx context.Context, work activity.Work) (data.Values, error) {
-		var in In
-		if err := work.Inputs.Decode(&in); err != nil {
-			return nil, activity.Permanent(fmt.Errorf("the inputs do not fit the handler: %w", err))
-		}
-		out, err := f(ctx, in)
-		if err != nil {
-			return nil, err
-		}
-		values, err := data.ValuesOf(out)
-		if err != nil {
-			return nil, unfit(err)
-		}
-		return values, nil
-	}}
+	s := stub{run: activity.Typed(f)}
 	if options != nil {
 		s.retry = options.Retry
 	}
@@ -101,12 +87,10 @@ func (e *Engine) work(x dryrun.Waiter) error {
 		if err = e.world.Apply(x.In, process.Complete{ID: x.ID(), Attempt: work.Attempt, Result: result}, process.By{}); wfmc.ErrorCode(err) == "" {
 			return err
 		}
-		err = unfit(err)
+		err = activity.Permanent(err)
 	}
 	return e.world.Apply(x.In, process.Fail{ID: x.ID(), Attempt: work.Attempt, Failure: activity.FailureOf(err)}, process.By{})
 }
-
-func unfit(err error) error { return activity.Permanent(fmt.Errorf("the handler's outputs: %w", err)) }
 
 // Start starts a process. It uses the request's Definition, Key and Context.
 func (e *Engine) Start(request wfmc.Request) (*Process, error) {
