@@ -88,11 +88,11 @@ CREATE TABLE wfmc.process (
     hash       bytea NOT NULL,
     listed     text COLLATE "C",
     PRIMARY KEY (root_id, id)
-) WITH (fillfactor = 50);
+) WITH (fillfactor = 50, autovacuum_vacuum_insert_scale_factor = 0.02);
 CREATE INDEX ON wfmc.process (id);
 CREATE INDEX ON wfmc.process (serial, id);
 CREATE INDEX ON wfmc.process (requester, id);
-CREATE INDEX ON wfmc.process USING brin (created_at) WITH (pages_per_range = 8, autosummarize = on);
+CREATE INDEX ON wfmc.process USING brin (created_at) WITH (pages_per_range = 8);
 CREATE INDEX ON wfmc.process (listed, id) WHERE listed IS NOT NULL;
 
 -- Keys are hashed, so that one still finds its process after that is erased.
@@ -120,9 +120,11 @@ CREATE TABLE wfmc.history (
     events    text NOT NULL,
     patch     text,
     PRIMARY KEY (root_id, version)
-);
+) WITH (autovacuum_vacuum_insert_scale_factor = 0.01);
 CREATE INDEX ON wfmc.history (child_id, version) WHERE child_id IS NOT NULL;
-CREATE INDEX ON wfmc.history USING brin (time) WITH (pages_per_range = 32, autosummarize = on);
+-- Frequent vacuums summarise the block ranges. Under load, autosummarize would
+-- overflow the server's list of requests, and log each one that does not fit.
+CREATE INDEX ON wfmc.history USING brin (time) WITH (pages_per_range = 32);
 
 -- Each transaction lists its rows of history here, until they are filed in the feed.
 CREATE TABLE wfmc.unfiled (
