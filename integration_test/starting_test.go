@@ -183,3 +183,24 @@ func TestProcessesAreFoundByStateWhileAStepRuns(t *testing.T) {
 		}
 	}
 }
+
+// twoTools rests after its first tool, by a commit that has no event.
+const twoTools = `<Package xmlns="http://www.wfmc.org/2002/XPDL1.0" Id="two"><WorkflowProcesses><WorkflowProcess Id="two">
+<Applications><Application Id="a"/><Application Id="b"/></Applications>
+<Activities><Activity Id="both"><Implementation><Tool Id="a"/><Tool Id="b"/></Implementation></Activity></Activities>
+</WorkflowProcess></WorkflowProcesses></Package>`
+
+func (w *world) restedSilently() uuid.UUID {
+	must(w.Deploy(w.ctx, "two.xpdl", []byte(twoTools)))
+	w.on("a", nil, succeed)
+	id := w.start("two", nil)
+	w.until("the first tool", func() bool { return w.count("wfmc.lease") == 0 })
+	return id
+}
+
+func TestAProcessThatRestsWithNoEventIsFoundByState(t *testing.T) {
+	w := newWorld(t, `process p; task work`)
+	w.restedSilently()
+	equal(t, "running", must(w.CountProcesses(w.ctx, wfmc.Filter{State: "running"})), 1)
+	w.clean(nil)
+}

@@ -72,6 +72,10 @@ type Change struct {
 	// those that run none any more.
 	Leased, Released []string
 
+	// Rested are the open processes in which a node ran a step, and now none does,
+	// although they have no new event.
+	Rested []*Execution
+
 	patch patch
 }
 
@@ -114,10 +118,6 @@ func (t *Tree) Touched() []*Execution { return t.touched }
 // Flush returns what must be stored, and takes it as stored.
 func (t *Tree) Flush() *Change {
 	c := changes.Get().(*Change)
-	for _, p := range t.written {
-		c.Histories = append(c.Histories, History{Process: p, Events: p.events})
-		p.events = nil
-	}
 	// All leases are counted up before any is counted down, so that a node which
 	// goes from one step to the next keeps the row that it has.
 	for _, x := range t.touched {
@@ -130,7 +130,9 @@ func (t *Tree) Flush() *Change {
 	}
 	for _, x := range t.touched {
 		if x.node != "" && x.node != x.runner() {
-			x.process.running--
+			if x.process.running--; x.process.running == 0 && len(x.process.events) == 0 && t.holds(x.process) {
+				c.Rested = append(c.Rested, x.process)
+			}
 			if t.leases[x.node]--; t.leases[x.node] == 0 {
 				c.Released = append(c.Released, x.node)
 			}
@@ -145,6 +147,10 @@ func (t *Tree) Flush() *Change {
 		}
 		c.patch.note(x)
 		x.touched, x.stored, x.wait, x.node = false, true, wait, x.runner()
+	}
+	for _, p := range t.written {
+		c.Histories = append(c.Histories, History{Process: p, Events: p.events})
+		p.events = nil
 	}
 	c.patch.next = t.next
 	clear(t.touched)

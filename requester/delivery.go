@@ -46,6 +46,9 @@ type Delivery struct {
 	queued   []*parcel
 	out      map[*parcel]bool
 	receipts []*parcel
+	// unsettled counts the receipts, with those that are being settled. It is bounded,
+	// since no claim is renewed meanwhile.
+	unsettled int
 	// running is the context of Run, and caughtUp says that its last claim left nothing due.
 	running  context.Context
 	caughtUp bool
@@ -77,7 +80,7 @@ func (d *Delivery) Run(ctx context.Context) {
 }
 
 func (d *Delivery) claim(ctx context.Context) (found bool, held int) {
-	d.locked(func() { held = len(d.out) + len(d.queued) })
+	d.locked(func() { held = len(d.out) + len(d.queued) + d.unsettled })
 	var claimed []Notification
 	var err error
 	if now := d.Now(); held < d.Width {
@@ -99,7 +102,7 @@ func (d *Delivery) claim(ctx context.Context) (found bool, held int) {
 func (d *Delivery) Eager() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.caughtUp && len(d.queued) < d.Width && d.running.Err() == nil
+	return d.caughtUp && len(d.queued) < d.Width && d.unsettled < 4*d.Width && d.running.Err() == nil
 }
 
 // Hand takes a process's only notification, which is stored as claimed until then.
@@ -140,6 +143,7 @@ func (d *Delivery) deliver(ctx context.Context, p *parcel) {
 		defer d.mu.Unlock()
 		delete(d.out, p)
 		d.receipts = append(d.receipts, p)
+		d.unsettled++
 		d.send()
 		select {
 		case d.wake <- struct{}{}:
@@ -201,7 +205,7 @@ func (d *Delivery) settle(ctx context.Context, receipts []*parcel) {
 		d.warn(err)
 	}
 	var caughtUp bool
-	d.locked(func() { caughtUp = d.caughtUp })
+	d.locked(func() { caughtUp, d.unsettled = d.caughtUp, d.unsettled-len(receipts) })
 	if !caughtUp || slices.ContainsFunc(receipts, func(p *parcel) bool { return !p.handed }) {
 		d.Pace.Nudge()
 	} else {

@@ -72,10 +72,11 @@ func (e *Engine) view(ctx context.Context) (*view, error) {
 	}
 }
 
-// likelyView returns the last view, unless the catalog is changing. Whatever
-// rests on it must have its revision checked by the commit.
+// likelyView returns the last view, unless the catalog is changing, or commits
+// are failing and a start had better fail before it joins them. Whatever rests on
+// the view must have its revision checked by the commit.
 func (e *Engine) likelyView() *view {
-	if v := e.node.catalog.view.Load(); v != nil && !e.store.Joined() && time.Since(v.replaced) > time.Second {
+	if v := e.node.catalog.view.Load(); v != nil && !e.store.Joined() && e.node.retrying.Load() == 0 && time.Since(v.replaced) > time.Second {
 		return v
 	}
 	return nil

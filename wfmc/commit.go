@@ -38,6 +38,8 @@ func (n *node) commit(s *submission, c *sql.Commit, slow func(cause error)) erro
 		return nil
 	}
 	// Alone, a bad or blocked commit holds up no other.
+	n.retrying.Add(1)
+	defer n.retrying.Add(-1)
 	began := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, poll.Longest) {
 		if err = n.commitAlone(s, errors.Is(err, errLost)); err == nil || errors.Is(err, errLost) || !sql.Transient(err) {

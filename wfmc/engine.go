@@ -56,6 +56,8 @@ type node struct {
 	committed atomic.Int64
 	// alone bounds the connections that commits outside a group may hold.
 	alone chan struct{}
+	// retrying counts the commits that have failed and are being tried again.
+	retrying atomic.Int64
 
 	handlers atomic.Pointer[map[string]*handler]
 	// attempts counts those that are begun and whose outcome is not yet stored.
@@ -63,6 +65,7 @@ type node struct {
 	workPace, waitPace, duePace, webhookPace *poll.Pace
 	peers                                    atomic.Pointer[map[string]peers]
 	// starts bounds the processes that are being created, and so the memory they take.
+	// A place is freed by the round, which may outlast the caller.
 	starts    chan struct{}
 	listeners listeners
 	// receivers are the deliveries to Go code, by requester.

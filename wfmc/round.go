@@ -18,6 +18,11 @@ var errLost = errors.New("lost a race")
 // round runs the requests as one commit and answers them. It returns the
 // reports that must be tried again.
 func (n *node) round(in *instance, requests []*request) (kept []*request) {
+	for _, r := range requests {
+		if r.creates {
+			defer func() { <-n.starts }()
+		}
+	}
 	requests = slices.DeleteFunc(requests, (*request).abandoned)
 	err := n.tryRound(in, requests)
 	// A process that steps faster than it can be loaded would win every race.
@@ -177,7 +182,7 @@ func (n *node) giveUp(in *instance, requests []*request, cause error) {
 	n.locked(func() {
 		in.inbox = slices.DeleteFunc(in.inbox, func(r *request) bool {
 			r.answer(ErrUnavailable.Errorf("%w", cause))
-			return r.attempt == nil
+			return r.attempt == nil && !r.creates
 		})
 	})
 }

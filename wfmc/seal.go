@@ -26,6 +26,10 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 			return nil, err
 		}
 	}
+	// Their lease no longer finds them, so their rows must.
+	for _, p := range change.Rested {
+		c.Updated = append(c.Updated, sql.ProcessRow{ID: p.ID(), Requester: p.Requester, State: p.State, Time: now, Head: t.heads[p.Number]})
+	}
 	var err error
 	if len(c.History) == 0 {
 		err = c.AddRow(t.version+1).Seal(c.Root, now, audit.Head{}, nil)

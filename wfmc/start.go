@@ -155,7 +155,8 @@ func (e *Engine) createRoot(ctx context.Context, r root) (Process, error) {
 	if !e.store.Joined() {
 		select {
 		case e.node.starts <- struct{}{}:
-			defer func() { <-e.node.starts }()
+		case <-e.node.alive.Done():
+			return Process{}, errClosed
 		case <-ctx.Done():
 			return Process{}, ctx.Err()
 		}

@@ -144,7 +144,7 @@ func (v *verifier) follow(tree *told, row *sql.HistoryRow) {
 	switch tree.version++; {
 	case row.Version != tree.version:
 		p.Fail(&v.Report, row.ProcessID, "commit %d of its tree is missing: events were removed or reordered", tree.version)
-	case err != nil || ids.Root(row.ProcessID) != row.Root:
+	case err != nil || len(events) == 0 && row.Head.Seq != 0 || ids.Root(row.ProcessID) != row.Root:
 		p.Fail(&v.Report, row.ProcessID, "the events of commit %d were altered, added to or removed", row.Version)
 	}
 	tree.version = row.Version
