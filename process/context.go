@@ -15,7 +15,8 @@ import (
 )
 
 // SetContext merges values into an open process's data. Aimed at an activity,
-// it sets the variables as that one sees them.
+// it sets the variables as that one sees them. Work that no one has taken yet gets
+// the new values as its inputs.
 type SetContext struct {
 	ID     uuid.UUID
 	Values data.Values
@@ -29,7 +30,15 @@ func (c SetContext) apply(t *Tree) error {
 	if err := x.check(c.Values); err != nil {
 		return err
 	}
+	untaken := slices.DeleteFunc(x.Subtree(), func(y *Execution) bool { return y.process != x.process || !y.untaken() })
+	before := make([]data.Values, len(untaken))
+	for i, y := range untaken {
+		before[i], _ = y.evaluate(y.step().Parameters) // if that fails now, all count as changed
+	}
 	t.set(x, c.Values)
+	for i, y := range untaken {
+		t.offerAgain(y, before[i])
+	}
 	return nil
 }
 

@@ -90,6 +90,8 @@ type rare struct {
 	Offered  []string `json:"offered,omitempty"`
 	Assignee string   `json:"assignee,omitempty"`
 
+	// DoneBy is who did the work, if an incident then kept the activity from completing.
+	DoneBy string `json:"done_by,omitempty"`
 	// Choice is the id of the transition that a person picked.
 	Choice string `json:"choice,omitempty"`
 	// Race is the number of the split whose other successors this one may withdraw.

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -26,12 +27,17 @@ func (t *Tree) route(x *Execution) {
 		values, err = x.carried(taken)
 	}
 	if err != nil {
+		if actor := t.env.By.Actor; actor != audit.Engine {
+			x.DoneBy = actor
+		}
 		t.incident(x, err.Error())
 		return
 	}
 	t.set(x, values)
 	t.remember(x)
-	t.leave(x, t.move(x, lifecycle.Completed), taken)
+	completed := t.move(x, lifecycle.Completed)
+	completed.Actor = cmp.Or(x.DoneBy, completed.Actor)
+	t.leave(x, completed, taken)
 }
 
 // carried returns what the assignments on the taken transitions give.

@@ -52,6 +52,28 @@ func (t *Tree) offer(x *Execution, inputs data.Values) {
 	}
 }
 
+// untaken reports whether x offers a step whose inputs no one has acted on.
+func (x *Execution) untaken() bool {
+	kind := x.doing()
+	return (kind == definition.Application || kind == definition.Person) && x.Failures == 0 && x.Node+x.Worker+x.Assignee+x.Incident == ""
+}
+
+// offerAgain replaces the inputs that no longer evaluate as they did just before.
+// The others stay, whatever a parallel branch has set since the step began.
+func (t *Tree) offerAgain(x *Execution, before data.Values) {
+	after, _ := x.evaluate(x.step().Parameters) // on an error, all stay
+	inputs := maps.Clone(x.Inputs)
+	for name, v := range after {
+		if v != before[name] {
+			inputs = with(inputs, name, v)
+		}
+	}
+	if !maps.Equal(inputs, x.Inputs) {
+		t.touch(x)
+		t.offer(x, inputs)
+	}
+}
+
 func (t *Tree) offerBuiltIn(x *Execution, request any) error {
 	inputs, err := data.ValuesOf(request)
 	if err == nil {

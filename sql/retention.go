@@ -24,6 +24,10 @@ func (s Store) rewrite(ctx context.Context, build func(*batch)) error {
 	return b.send(ctx)
 }
 
+// sentToRoot says that the message m has the key of the process p, which is the root $1.
+const sentToRoot = `p.root_id = $1 AND p.id = $1 AND m.requester IN ('', p.requester)
+	AND substr(m.address, strpos(m.address, E'\n') + 1) = coalesce(p.key, p.id::text)`
+
 // Erase replaces a tree's events with the given ones, drops all else that holds
 // its data, and appends rows. Call it in ChangeCatalog.
 func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commit) error {
@@ -34,12 +38,11 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 			WHERE h.root_id = $1 AND h.version = r.version`, root,
 			column(blanked, func(r *HistoryRow) int64 { return r.Version }), column(blanked, func(r *HistoryRow) string { return string(r.Events) }))
 		b.add(`UPDATE wfmc.history SET patch = NULL WHERE root_id = $1 AND patch IS NOT NULL`, root)
-		// A message that came too late has the key too. One that still waits may be another's.
+		// A message that came too late has the key too.
 		b.add(`
 			UPDATE wfmc.message m SET address = split_part(address, E'\n', 1) || E'\n', given_id = '', data = NULL
 			FROM wfmc.process p
-			WHERE p.root_id = $1 AND p.id = $1 AND m.state IN ('expired', 'refused') AND m.requester IN ('', p.requester)
-				AND substr(address, strpos(address, E'\n') + 1) = coalesce(p.key, p.id::text)`, root)
+			WHERE m.state IN ('expired', 'refused') AND `+sentToRoot, root)
 		b.add(`UPDATE wfmc.process SET key = NULL WHERE root_id = $1`, root)
 		b.add(`UPDATE wfmc.start_key SET fingerprint = '' WHERE root_id = $1`, root)
 		b.add(`DELETE FROM wfmc.snapshot WHERE root_id = $1`, root)
@@ -57,6 +60,8 @@ type Obstacles struct {
 	// Undelivered counts its notifications, and the messages it sent, that still wait.
 	Undelivered int
 	Version     int64
+	// MailUntil is when the last waiting message with its key expires. It may be for another.
+	MailUntil *time.Time
 }
 
 // Obstacles looks at one tree.
@@ -64,7 +69,8 @@ func (s Store) Obstacles(ctx context.Context, root uuid.UUID) (Obstacles, error)
 	o, _, err := first(list(ctx, s, byIndex, pgx.RowToStructByPos[Obstacles], `
 		SELECT EXISTS (SELECT FROM wfmc.hold WHERE root_id = $1),
 			(SELECT count(*) FROM wfmc.notification WHERE root_id = $1) + (SELECT count(*) FROM wfmc.message WHERE sender_id = $1 AND state || '' = 'waiting'),
-			(SELECT coalesce(max(version), 0) FROM wfmc.history WHERE root_id = $1)`, root))
+			(SELECT coalesce(max(version), 0) FROM wfmc.history WHERE root_id = $1),
+			(SELECT max(m.expires_at) FROM wfmc.message m, wfmc.process p WHERE m.state = 'waiting' AND `+sentToRoot+`)`, root))
 	return o, err
 }
 

@@ -92,7 +92,7 @@ func (c Config) database(ctx context.Context) (_ *pgxpool.Config, private *local
 		if private, err = localpg.Start(ctx, localpg.Options{Dir: c.DataDir, Log: os.Stderr}); err != nil {
 			return nil, nil, err
 		}
-		c.Logger.Info("no database URL is set; using the private PostgreSQL", "dir", c.DataDir)
+		c.Logger.Info("no database URL is set; using the private PostgreSQL", "dir", c.DataDir, "url", private.URL())
 		url = private.URL()
 	}
 	config, err := pgxpool.ParseConfig(url)

@@ -55,7 +55,3 @@ func (e *Engine) openActivity(ctx context.Context, id uuid.UUID, unknown error, 
 	}
 	return found, nil
 }
-
-// Check returns the error that [Requester.SetWebhook] would give for the URL, so
-// that a caller can refuse it before registering the requester.
-func (o WebhookOptions) Check() error { return checkWebhookURL(o.URL) }

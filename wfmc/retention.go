@@ -34,6 +34,8 @@ func (e *Engine) Erase(ctx context.Context, id uuid.UUID, by By) error {
 			return ErrUpdateNotAllowed.Errorf("process %s is under a legal hold", id)
 		case o.Undelivered > 0:
 			return ErrUpdateNotAllowed.Errorf("process %s has %d notifications or messages that are yet to be delivered; its requester must acknowledge how it ended", id, o.Undelivered)
+		case o.MailUntil != nil:
+			return ErrUpdateNotAllowed.Errorf("process %s cannot be erased whole while a message to its key waits, until %s", id, o.MailUntil.UTC().Format(time.RFC3339))
 		}
 		return a.erase(info, o.Version)
 	})

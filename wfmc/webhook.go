@@ -125,3 +125,7 @@ func (n *node) postAll(name string, run *webhookRun, client *http.Client) {
 		},
 	})
 }
+
+// Check returns the error that [Requester.SetWebhook] would give for the URL, so
+// that a caller can refuse it before registering the requester.
+func (o WebhookOptions) Check() error { return checkWebhookURL(o.URL) }

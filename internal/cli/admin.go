@@ -24,12 +24,21 @@ func adminCalls() []call {
 			}, sender...),
 			flags: dataFlags("data"),
 			run: func(ctx context.Context, r *request) error {
+				if r.args[0] == "list" && r.body["key"] == nil {
+					return usagef("wfmc messages lists them; to send one that is named list, give its --key")
+				}
 				var sent wfmc.SentMessage
 				if err := r.emit(ctx, "/v1/messages", &sent); err != nil {
 					return err
 				}
 				return r.answer(sent, "Message %s is %s.", sent.ID, sent.State)
 			},
+		}, {
+			use: "messages", short: "List messages and their fates, newest first", example: "wfmc messages --state waiting", flags: limitFlag,
+			params: []param{{flag: "state", usage: "only those in this `state`", offers: source{words: []string{"waiting", "consumed", "expired", "refused"}}}},
+			run: listing("/v1/messages", "ID NAME KEY STATE SENT EXPIRES", func(m wfmc.SentMessage) []string {
+				return []string{m.ID, m.Name, m.Key, string(m.State), when(m.SentAt), when(m.ExpiresAt)}
+			}),
 		}, {
 			use: "signal NAME", short: "Send a signal to all processes that wait for it",
 			example: "wfmc signal priceChanged --set rate=1.08",

@@ -160,7 +160,7 @@ func TestBrokenExportLeavesTheOldFile(t *testing.T) {
 	t.Setenv("WFMC_URL", broken.URL)
 	t.Setenv("WFMC_TOKEN", "any")
 	path := write(t, "old")
-	if got := wfmcCommand(t, "audit", "export", "-o", path, "--data-dir", t.TempDir()); got.status != 1 || !strings.Contains(got.stderr, "incomplete") {
+	if got := wfmcCommand(t, "audit", "export", "-o", path, "--format", "csv", "--data-dir", t.TempDir()); got.status != 1 || !strings.Contains(got.stderr, "incomplete") {
 		t.Errorf("got %+v", got)
 	}
 	if files := must(os.ReadDir(filepath.Dir(path))); len(files) != 1 || string(must(os.ReadFile(path))) != "old" {

@@ -44,6 +44,8 @@ func TestAnOrderFromStartToEnd(t *testing.T) {
 	}
 	s.want(0, "completed", "task", "complete", step("reserveStock"))
 	approve := firstID(s.want(0, "sales", "task", "list"))
+	s.want(0, id, "show", approve)
+	s.want(1, "list --key", "show", "SO-1")
 	s.want(0, "reassigned", "task", "reassign", approve, "ann")
 	s.want(0, approve, "task", "list", "--user", "ann")
 	s.want(0, "completed", "task", "complete", approve)
@@ -53,6 +55,15 @@ func TestAnOrderFromStartToEnd(t *testing.T) {
 	s.want(0, "completed", "task", "complete", step("sendInvoice"), "--set", "invoice=77")
 	s.want(0, `"result":{"invoice":"77"}`, append(start, "--wait", "--json")...)
 	s.want(1, "0 processes aborted, 1 refused", "abort", id)
+}
+
+func TestMessagesAreListed(t *testing.T) {
+	t.Parallel()
+	s := serveOrders(t)
+	s.want(2, "wfmc messages", "message", "list")
+	s.want(0, "waiting", "message", "paid", "--key", "early")
+	s.want(0, "early", "messages", "--state", "waiting")
+	s.want(2, "--format", "audit", "export", "-o", "history.xlsx")
 }
 
 func TestDeployReportsProblems(t *testing.T) {

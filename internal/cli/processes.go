@@ -20,6 +20,7 @@ import (
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/internal/ids"
 	"github.com/wfmc-go/engine/lifecycle"
 	"github.com/wfmc-go/engine/wfmc"
 )
@@ -68,7 +69,17 @@ func processCalls() []call {
 		use: "show ID", short: "Show a process, and why it is waiting", offers: anyProcess,
 		example: "wfmc show $ID\nwfmc show $ID --at 3",
 		params:  []param{{flag: "at", usage: "as it was just after the event with this `SEQ`; needs no server", parse: asNumber}},
-		run:     func(ctx context.Context, r *request) error { return r.show(ctx, r.args[0]) },
+		run: func(ctx context.Context, r *request) error {
+			id, err := uuid.Parse(r.args[0])
+			if err != nil {
+				return fmt.Errorf("%.100q is not a process's id; wfmc list --key finds one by its key", r.args[0])
+			}
+			if w := (wfmc.Waiting{}); id != ids.Root(id) && r.get(ctx, r.path("/v1/activities/{}"), &w) == nil {
+				r.stderr.linef("That is activity %s of this process:", w.Activity)
+				return r.show(ctx, w.ProcessID.String())
+			}
+			return r.show(ctx, r.args[0])
+		},
 	}, {
 		use: "history ID", short: "List all that has happened in a process", offers: anyProcess,
 		example: "wfmc history $ID",
@@ -178,6 +189,9 @@ func start(ctx context.Context, r *request) error {
 	var p wfmc.Process
 	if err := r.do(ctx, http.MethodPost, "/v1/processes", r.body, &p); err != nil {
 		return err
+	}
+	if p.State.Closed() && p.State != lifecycle.Completed {
+		r.stderr.linef("The process with this key is %s.", p.State.Short())
 	}
 	if !r.wait && r.timeout <= 0 {
 		return r.answer(p, "%s", p.ID)

@@ -94,6 +94,8 @@ func (r *request) writeOutput(write func(io.Writer) error) error {
 func export(ctx context.Context, r *request) error {
 	if named := strings.ToLower(strings.TrimPrefix(filepath.Ext(r.output), ".")); r.body["format"] == nil && slices.Contains(exportFormats, named) {
 		r.body["format"] = named
+	} else if r.body["format"] == nil && !slices.Contains([]string{"", "json", "ndjson", "txt"}, named) {
+		return usagef("%s does not name a format; give --format jsonl, csv or xes", r.output)
 	}
 	if format := strings.ToLower(cmp.Or(r.take("format"), exportFormats[0])); !slices.Contains(exportFormats, format) {
 		return usagef("--format is jsonl, csv or xes")

@@ -94,5 +94,8 @@ func setRequester(ctx context.Context, r *request) error {
 		return err
 	}
 	r.stderr.linef("Requester %s is set.%s", r.args[0], either(reply.Secret == "", "", " Its webhook calls are signed with this secret."))
+	if reply.Secret == "" && !r.json {
+		return nil
+	}
 	return r.answer(reply, "%s", reply.Secret)
 }

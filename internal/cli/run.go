@@ -171,6 +171,8 @@ func (r *runner) answerOldest(ctx context.Context) error {
 		r.report.AddIncident(w.Activity, fmt.Sprintf(
 			"the limit of %d repeated answers for one activity was reached; look for a loop that no result ends", maxRunRepeats))
 		return nil
+	case w.Application != "" && len(r.bound.Applications) > 0 && !r.script.Covers(q):
+		r.events.linef("warning: the applications file does not bind %q, so it completes with an empty result", w.Application)
 	}
 	answer := r.script.Answer(q)
 	if answer.Failure != nil {

@@ -38,7 +38,7 @@ func taskCalls() []call {
 		},
 	}, {
 		use: "complete ID", short: "Complete a task, or as an admin any step", offers: tasks, params: []param{reason}, flags: dataFlags("result"),
-		example: "wfmc task complete $TASK --set approved=yes\nwfmc task complete $TASK --set choice=Reject",
+		example: "wfmc task complete $TASK --set approved=true\nwfmc task complete $TASK --set choice=Reject",
 		run:     completeTask,
 	}}
 }

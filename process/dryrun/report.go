@@ -33,6 +33,8 @@ type Incident struct {
 	instance uuid.UUID
 }
 
+func (i Incident) String() string { return i.Activity + ": " + i.Message }
+
 // NewReport returns the report of a root process that has no events yet.
 func NewReport(root uuid.UUID) *Report {
 	return &Report{Trace: []string{}, Context: data.Values{}, Incidents: []Incident{}, root: root}

@@ -56,4 +56,10 @@ func TestMessagesSignalsAndFailures(t *testing.T) {
 	if incidents := p.Incidents(); len(incidents) != 1 || !strings.Contains(incidents[0].Message, "NoBox") || engine.Now().Sub(began) != time.Hour {
 		t.Errorf("at %s the incidents are %v", engine.Now(), incidents)
 	}
+	if err := p.Retry("ship"); err != nil || len(p.Incidents()) > 0 {
+		t.Errorf("after a retry the incidents are %v: %v", p.Incidents(), err)
+	}
+	if err := p.Skip("ship", ""); err != nil || !errors.Is(p.Terminate(), wfmc.ErrNotRunning) {
+		t.Errorf("after a skip the process is %s: %v", p.State(), err)
+	}
 }

@@ -110,6 +110,27 @@ func (p *Process) Resume() error { return p.apply(process.Resume{ID: p.in.Tree.I
 // Abort closes the process as aborted.
 func (p *Process) Abort() error { return p.apply(process.Abort{ID: p.in.Tree.ID()}, "") }
 
+// Terminate closes the process as terminated.
+func (p *Process) Terminate() error { return p.apply(process.Terminate{ID: p.in.Tree.ID()}, "") }
+
+// Retry closes an activity's incident, and runs what failed again.
+func (p *Process) Retry(activity string) error {
+	x, err := p.find(activity)
+	if err != nil {
+		return err
+	}
+	return p.apply(process.Retry{ID: x.ID()}, "")
+}
+
+// Skip goes on without an activity, by the transition that choice names unless it is empty.
+func (p *Process) Skip(activity, choice string) error {
+	x, err := p.find(activity)
+	if err != nil {
+		return err
+	}
+	return p.apply(process.Skip{ID: x.ID(), Choice: choice}, "")
+}
+
 func (p *Process) apply(cmd process.Command, actor string) error {
 	if actor == "" {
 		actor = process.Anonymous
