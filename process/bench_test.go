@@ -62,6 +62,7 @@ func completeAll(b *testing.B, p *definition.Process) (stored int) {
 		for _, x := range change.Queued {
 			queue = append(queue, process.Complete{ID: x.ID()})
 		}
+		change.Release()
 	}
 	if !tree.Root().State.Closed() {
 		b.Fatal("the process is still open")

@@ -186,7 +186,10 @@ func (t *Tree) recordIn(p, x *Execution, kind audit.Type) *audit.Event {
 	if len(p.events) == 0 {
 		t.written, p.events = append(t.written, p), eventBlocks.Get().(*eventBlock)[:0]
 	}
-	p.events = slices.Grow(p.events, 1)[:len(p.events)+1]
+	if n := len(p.events); n == cap(p.events) {
+		p.events = slices.Grow(p.events, n) // append would grow a long list by only a quarter
+	}
+	p.events = p.events[:len(p.events)+1]
 	e := &p.events[len(p.events)-1]
 	e.Type, e.Actor, e.Activity, e.Reason = kind, t.env.By.Actor, x.shown(), t.env.By.Reason
 	if !x.IsProcess() {
