@@ -110,7 +110,7 @@ func (a *archive) fill(ctx context.Context, events, callers int) error {
 		return err
 	}
 	a.ingest, a.processes = time.Since(began), 1+total+rarities
-	a.events, err = a.count(ctx, `SELECT sum(seq) FROM wfmc.process`)
+	a.events, err = a.count(ctx, `SELECT sum(seq)::bigint + (SELECT seq FROM wfmc.catalog) FROM wfmc.process`)
 	a.add("stored", float64(a.events)/1e6, "million events")
 	return err
 }

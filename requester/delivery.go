@@ -49,10 +49,10 @@ type Delivery struct {
 	// unsettled counts the receipts, with those that are being settled. It is bounded,
 	// since no claim is renewed meanwhile.
 	unsettled int
-	// running is the context of Run, and caughtUp says that its last claim left nothing due.
-	running  context.Context
-	caughtUp bool
-	wake     chan struct{}
+	// running is the context of Run, and roomy is when a claim last found half the places free.
+	running context.Context
+	roomy   time.Time
+	wake    chan struct{}
 }
 
 type parcel struct {
@@ -88,7 +88,9 @@ func (d *Delivery) claim(ctx context.Context) (found bool, held int) {
 			d.warn(err)
 		}
 	}
-	d.locked(func() { d.caughtUp = err == nil && held+len(claimed) < d.Width })
+	if err == nil && held <= d.Width/2 {
+		d.locked(func() { d.roomy = time.Now() })
+	}
 	parcels := make([]*parcel, len(claimed))
 	for i, n := range claimed {
 		parcels[i] = &parcel{Notification: n}
@@ -97,12 +99,13 @@ func (d *Delivery) claim(ctx context.Context) (found bool, held int) {
 	return len(claimed) > 0, held
 }
 
-// Eager reports whether a new notification would be next in line. If so, it may be
-// stored as claimed for one Lease and given to Hand, which saves finding it again.
+// Eager reports whether the receiver has room beside any backlog. If so, a new
+// notification may be stored as claimed for one Lease and given to Hand, which
+// saves finding it again.
 func (d *Delivery) Eager() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.caughtUp && len(d.queued) < d.Width && d.unsettled < 4*d.Width && d.running.Err() == nil
+	return time.Since(d.roomy) < time.Second && len(d.queued) < d.Width && d.unsettled < 4*d.Width && d.running.Err() == nil
 }
 
 // Hand takes a process's only notification, which is stored as claimed until then.
@@ -204,9 +207,8 @@ func (d *Delivery) settle(ctx context.Context, receipts []*parcel) {
 		_, err := d.Outbox.Acknowledge(context.Background(), eventsOf(done))
 		d.warn(err)
 	}
-	var caughtUp bool
-	d.locked(func() { caughtUp, d.unsettled = d.caughtUp, d.unsettled-len(receipts) })
-	if !caughtUp || slices.ContainsFunc(receipts, func(p *parcel) bool { return !p.handed }) {
+	d.locked(func() { d.unsettled -= len(receipts) })
+	if slices.ContainsFunc(receipts, func(p *parcel) bool { return !p.handed }) {
 		d.Pace.Nudge()
 	} else {
 		poll.Sleep(ctx.Done(), gathering)
