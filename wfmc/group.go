@@ -64,7 +64,9 @@ func (n *node) writeGroup(group []*submission, carefulUntil *time.Time) {
 			return
 		}
 		if sql.Outdated(err) {
-			n.writeGroup(slices.DeleteFunc(group, (*submission).loseIfGuessed), carefulUntil)
+			if group = slices.DeleteFunc(group, (*submission).loseIfGuessed); len(group) > 0 {
+				n.writeGroup(group, carefulUntil)
+			}
 			return
 		}
 	}
