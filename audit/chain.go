@@ -130,12 +130,12 @@ func (in hashInput) id(name string, id uuid.UUID) hashInput {
 	if id == uuid.Nil {
 		return in
 	}
-	const digits = "0123456789abcdef"
-	text := [...]byte{8: '-', 13: '-', 18: '-', 23: '-', 36: '\n'}
-	for i, at := range [...]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34} {
-		text[at], text[at+1] = digits[id[i]>>4], digits[id[i]&15]
-	}
-	return append(append(append(in, name...), " 36 "...), text[:]...)
+	in = append(append(in, name...), " 36 "...)
+	in = append(hex.AppendEncode(in, id[:4]), '-')
+	in = append(hex.AppendEncode(in, id[4:6]), '-')
+	in = append(hex.AppendEncode(in, id[6:8]), '-')
+	in = append(hex.AppendEncode(in, id[8:10]), '-')
+	return append(hex.AppendEncode(in, id[10:]), '\n')
 }
 
 func (in hashInput) values(name string, values data.Values) hashInput {

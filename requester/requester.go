@@ -7,9 +7,7 @@
 package requester
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/wfmc-go/engine/audit"
@@ -27,17 +25,6 @@ type Notification struct {
 	LastError string
 	// Damage is set if the event could not be read from history.
 	Damage error
-}
-
-// NotificationOf finds the event with that number in a record. A damaged record is
-// that notification's fault, so that it does not hold up the others.
-func NotificationOf(record audit.Record, seq int64, subject audit.Subject) Notification {
-	events, err := record.DecodeAbout(subject)
-	if i := int64(len(events)) - 1 - (record.Head.Seq - seq); i >= 0 && i < int64(len(events)) {
-		return Notification{Event: events[i]}
-	}
-	missing := fmt.Errorf("history of process %s is damaged: event %d is missing", record.ProcessID, seq)
-	return Notification{Event: audit.Event{ProcessID: record.ProcessID, Seq: seq}, Damage: cmp.Or(err, missing)}
 }
 
 // Outbox holds one requester's notifications.

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -114,16 +115,25 @@ func (s Store) Undelivered(ctx context.Context, root uuid.UUID) (n int, lastErro
 	return len(failures), lastError, err
 }
 
-func rowToNotification(row pgx.CollectableRow) (requester.Notification, error) {
+// rowToNotification reports a damaged row as that notification's fault, so that
+// it does not hold up the others.
+func rowToNotification(row pgx.CollectableRow) (n requester.Notification, err error) {
 	var r HistoryRow
-	var seq int64
-	var failures int
-	var lastError string
 	var subject audit.Subject
-	err := scanHistory(row, &r, &seq, &failures, &lastError, &subject.Definition, &subject.Version, &subject.Key)
-	n := requester.NotificationOf(r.Record, seq, subject)
-	n.Failures, n.LastError = failures, lastError
-	return n, err
+	if err := scanHistory(row, &r, &n.Event.Seq, &n.Failures, &n.LastError, &subject.Definition, &subject.Version, &subject.Key); err != nil {
+		return n, err
+	}
+	n.Event.ProcessID = r.ProcessID
+	events, err := r.DecodeAbout(subject)
+	switch i := int64(len(events)) - 1 - (r.Head.Seq - n.Event.Seq); {
+	case err != nil:
+		n.Damage = err
+	case i < 0 || i >= int64(len(events)):
+		n.Damage = fmt.Errorf("history of process %s is damaged: event %d is missing", r.ProcessID, n.Event.Seq)
+	default:
+		n.Event = events[i]
+	}
+	return n, nil
 }
 
 func (o Outbox) args(events []*audit.Event, more ...any) []any {

@@ -61,7 +61,9 @@ func (n *node) commitAlone(s *submission, lost bool) error {
 	n.alone <- struct{}{}
 	defer func() { <-n.alone }()
 	if !lost {
-		if won, err := n.store.WriteWinners(n.alive, []*sql.Commit{s.commit}); err != nil && !sql.Outdated(err) || len(won) > 0 && err == nil {
+		// An outdated commit has lost like any other.
+		won, err := n.store.WriteWinners(n.alive, []*sql.Commit{s.commit})
+		if !sql.Outdated(err) && (err != nil || len(won) > 0) {
 			return s.tried(err)
 		}
 	}

@@ -154,7 +154,7 @@ func (n *node) applyAll(lib *library, root uuid.UUID, t *tree, requests []*reque
 	if creates {
 		t = newTree(root)
 	} else if t == nil {
-		if t, err = n.load(lib.ctx, lib.store, root); err != nil {
+		if t, err = loadTree(lib, root); err != nil {
 			return nil, err
 		}
 	}

@@ -30,15 +30,14 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 	for _, p := range change.Rested {
 		c.Updated = append(c.Updated, sql.ProcessRow{ID: p.ID(), Requester: p.Requester, State: p.State, Time: now, Head: t.heads[p.Number]})
 	}
-	var err error
 	if len(c.History) == 0 {
-		err = c.AddRow(t.version+1).Seal(c.Root, now, audit.Head{}, nil)
+		if err := c.AddRow(t.version+1).Seal(c.Root, now, audit.Head{}, nil); err != nil {
+			return nil, err
+		}
 	}
+	var err error
 	last := &c.History[len(c.History)-1]
-	if err == nil {
-		last.Patch, err = change.AppendPatch(last.Patch)
-	}
-	if err != nil {
+	if last.Patch, err = change.AppendPatch(last.Patch); err != nil {
 		return nil, err
 	}
 	for i := range c.History {

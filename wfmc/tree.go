@@ -1,7 +1,6 @@
 package wfmc
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -41,8 +40,8 @@ func newTree(id uuid.UUID) *tree {
 	return &tree{Tree: process.New(id), heads: map[uint32]audit.Head{}, quiet: true}
 }
 
-func (n *node) load(ctx context.Context, store sql.Store, root uuid.UUID) (*tree, error) {
-	stored, found, err := store.LoadTree(ctx, root)
+func loadTree(lib *library, root uuid.UUID) (*tree, error) {
+	stored, found, err := lib.store.LoadTree(lib.ctx, root)
 	switch {
 	case err != nil:
 		return nil, err
@@ -56,7 +55,7 @@ func (n *node) load(ctx context.Context, store sql.Store, root uuid.UUID) (*tree
 	if err != nil {
 		return nil, err
 	}
-	if t.Tree, err = restorer.Tree(root, n.library(ctx, store)); err != nil {
+	if t.Tree, err = restorer.Tree(root, lib); err != nil {
 		return nil, err
 	}
 	for number := range t.heads {

@@ -217,10 +217,11 @@ func (told *told) leadsTo(t *tree) error {
 
 // verifyOpen holds the state from which the engine would go on against the events.
 func (v *verifier) verifyOpen(ctx context.Context, store sql.Store, told *told, snapshot bool, waits map[uuid.UUID]bool) error {
-	live, err := told.restorer.Tree(told.root, v.node.library(ctx, store))
+	lib := v.node.library(ctx, store)
+	live, err := told.restorer.Tree(told.root, lib)
 	if snapshot && err == nil {
 		var t *tree
-		if t, err = v.node.load(ctx, store, told.root); err == nil {
+		if t, err = loadTree(lib, told.root); err == nil {
 			live, err = t.Tree, told.leadsTo(t)
 		}
 	}
