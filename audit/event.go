@@ -54,6 +54,7 @@ const (
 	// These are in the history of [System].
 	ProcessesPurged     Type = "processesPurged"
 	HoldChanged         Type = "holdChanged"
+	KeysFreed           Type = "keysFreed"
 	DefinitionDeployed  Type = "definitionDeployed"
 	ManagerStateChanged Type = "managerStateChanged"
 	RequesterChanged    Type = "requesterChanged"
@@ -74,7 +75,7 @@ var Types = []Type{
 	IncidentOpened, IncidentClosed, BranchEnded,
 	LoopStateChanged, Triggered, Overdue, TimerMoved,
 	ProcessErased, ProcessesPurged, HoldChanged, DefinitionDeployed, ManagerStateChanged,
-	RequesterChanged, TokenCreated, TokenRevoked, BulkActionGiven, OperatorStateChanged,
+	RequesterChanged, TokenCreated, TokenRevoked, BulkActionGiven, OperatorStateChanged, KeysFreed,
 }
 
 // Engine is the actor of what follows from a definition and not from a command.

@@ -183,29 +183,48 @@ func TestFiltersOnProcessAndTimeUseIndexesThroughTheViews(t *testing.T) {
 		INSERT INTO wfmc.history (root_id, version, time, last_seq, child_id, hash, events)
 		SELECT md5(n || root_id::text)::uuid, version, '2020-01-01Z'::timestamptz + n * interval '1 minute', last_seq, md5(n || child_id::text)::uuid, hash, events
 		FROM generate_series(1, 10000) n, wfmc.history WHERE root_id = '@' ORDER BY n;
-		INSERT INTO wfmc.process (root_id, id, serial, seq, created_at, changed_at, state, requester, hash)
-		SELECT md5(n || root_id::text)::uuid, md5(n || id::text)::uuid, serial, seq, '2020-01-01Z'::timestamptz + n * interval '1 minute', changed_at, state, requester, hash
+		INSERT INTO wfmc.process (root_id, id, serial, seq, created_at, changed_at, changed_in, state, requester, hash)
+		SELECT md5(n || root_id::text)::uuid, md5(n || id::text)::uuid, serial, seq, '2020-01-01Z'::timestamptz + n * interval '1 minute', changed_at, changed_in, state, requester, hash
 		FROM generate_series(1, 10000) n, wfmc.process WHERE root_id = '@' ORDER BY n`, "@", id.String()))))
 	must(w.db.Exec(w.ctx, w.sql("VACUUM ANALYZE wfmc.history, wfmc.process")))
 
 	tx, one := w.asAuditor(), " = '"+id.String()+"'"
-	for from, indexes := range map[string][]string{
+	filters := map[string][]string{
 		"events WHERE process_id" + one:     {"history_pkey", "history_child_id"},
-		"activities WHERE process_id" + one: {"history_pkey", "history_child_id"},
+		"activities WHERE process_id" + one: {"process_id_idx", "history_pkey", "history_child_id"},
 		"processes WHERE id" + one:          {"process_id_idx", "history_pkey", "history_child_id"},
 		"performers WHERE process_id" + one: {"process_id_idx"},
-
-		"events WHERE time >= '2020-01-03 10:00Z' AND time < '2020-01-03 10:10Z'": {"history_time_idx"},
-		"processes WHERE created_at >= now() - interval '7 days'":                 {"process_created_at_idx"},
-		"performers WHERE created_at >= now() - interval '7 days'":                {"process_created_at_idx"},
-		"events WHERE time >= now() - interval '7 days'":                          {"history_time_idx"},
-	} {
+	}
+	for _, column := range w.textsIn(tx, "SELECT table_name || ' ' || column_name FROM information_schema.columns WHERE data_type LIKE 'timestamp%' AND table_schema = '"+w.config.Schema+"'") {
+		view, name, _ := strings.Cut(column, " ")
+		index := []string{"history_time_idx"}
+		if name == "created_at" && view != "activities" {
+			index = []string{"process_created_at_idx"}
+		}
+		filters[view+" WHERE "+name+" >= now() - interval '7 days'"] = index
+		filters[view+" WHERE "+name+" BETWEEN '2020-01-03 10:00Z' AND '2020-01-03 10:10Z'"] = index
+	}
+	equal(t, "filters", len(filters), 4+2*8)
+	for from, indexes := range filters {
 		plan := strings.Join(w.textsIn(tx, "EXPLAIN SELECT * FROM wfmc."+from), "\n")
 		w.mentions(plan, indexes...)
 		if strings.Contains(plan, "Seq Scan on history") || strings.HasSuffix(from, one) && strings.Contains(plan, "Seq Scan on process") {
 			t.Errorf("%s reads a whole table:\n%s", from, plan)
 		}
 	}
+}
+
+func TestTheActivitiesViewHasEachActivityOfShortAndLongProcessesOnce(t *testing.T) {
+	w := newWorld(t, ledger)
+	wfmc.Handle(w.Engine, "count", increment, nil)
+	w.signed("k", "note")
+	w.waiting(w.start("long", vars{"note": "", "n": -200}), "end", "")
+	const told = `(SELECT activity_id, min(time), min(time) FILTER (WHERE new_state = 'open.running'), max(time) FILTER (WHERE new_state LIKE 'closed.%')
+		FROM wfmc.events WHERE type = 'activityStateChanged' GROUP BY activity_id)`
+	const shown = `(SELECT id, created_at, started_at, closed_at FROM wfmc.activities)`
+	equal(t, "long trees", w.count("wfmc.history WHERE version = 256"), 1)
+	equal(t, "missing", w.count("("+told+" EXCEPT ALL "+shown+") a"), 0)
+	equal(t, "too many", w.count("("+shown+" EXCEPT ALL "+told+") a"), 0)
 }
 
 func TestEveryEventTypeIsDocumented(t *testing.T) {
@@ -310,7 +329,7 @@ func TestAnExportsHashesFollowFromTheDocsAlone(t *testing.T) {
 	must(w.RegisterRequester(w.ctx, "crm"))
 	w.ok(w.SetRequester(w.ctx, w.start("loose", nil), "crm", admin))
 	w.heard()
-	w.ok(w.Erase(w.ctx, erased, admin))
+	w.ok(w.Erase(w.ctx, erased, wfmc.EraseOptions{By: admin}))
 	w.ok(w.SetHold(w.ctx, loose, true, admin))
 
 	o, heads := outsider{readDoc("audit.md"), map[string]bool{}}, map[string]string{}

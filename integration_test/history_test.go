@@ -170,7 +170,7 @@ func null(v any) any {
 
 func TestEventsViewListsTypesAndStatesInTheirStoredOrder(t *testing.T) {
 	w := newWorld(t, `process p; task work`)
-	view := w.texts("SELECT pg_get_viewdef('wfmc.events')")[0]
+	view := w.texts("SELECT pg_get_viewdef('wfmc.events') || pg_get_viewdef('wfmc.history_entry')")[0]
 	var lists []string
 	for _, array := range regexp.MustCompile(`ARRAY\[([^]]*)]`).FindAllStringSubmatch(view, -1) {
 		lists = append(lists, "["+strings.NewReplacer("'", "", "::text", "", ",", "").Replace(array[1])+"]")

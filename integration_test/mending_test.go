@@ -41,9 +41,9 @@ func TestErasureWaitsForAMessageToTheKey(t *testing.T) {
 	id := must(w.Run(w.ctx, r)).ID
 	w.until("the acknowledgement", func() bool { return w.count("wfmc.notification") == 0 })
 	late := must(w.SendMessage(w.ctx, wfmc.Message{Name: "paid", Key: r.Key}))
-	w.refused(w.Erase(w.ctx, id, admin), wfmc.ErrUpdateNotAllowed, "a message to its key")
+	w.refused(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}), wfmc.ErrUpdateNotAllowed, "a message to its key")
 	w.moveClock(late.ExpiresAt.Sub(late.SentAt))
 	w.until("the message to expire", func() bool { return w.messages(wfmc.MessageExpired) == 1 })
-	w.ok(w.Erase(w.ctx, id, admin))
+	w.ok(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}))
 	equal(t, "tables with the key", len(w.holding("private")), 0)
 }

@@ -99,6 +99,7 @@ func TestVerifyNamesTheProcessThatWasTamperedWith(t *testing.T) {
 		"reordered":          {"closed", `UPDATE wfmc.history SET events = (events::jsonb - 0 || jsonb_build_array(events::jsonb -> 0))::json WHERE @` + last},
 		"cut off":            {"closed", `DELETE FROM wfmc.history WHERE @` + last},
 		"state":              {"closed", `UPDATE wfmc.process SET state = 'closed.aborted' WHERE @`},
+		"time in the views":  {"closed", `UPDATE wfmc.process SET changed_in = 1 WHERE @`},
 		"reopened":           {"closed", `UPDATE wfmc.process SET state = 'open.running' WHERE @`},
 		"key":                {"closed", `UPDATE wfmc.process SET key = 'other' WHERE @`},
 		"parent":             {"closed", `UPDATE wfmc.process SET parent_id = id WHERE @`},

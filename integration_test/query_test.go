@@ -194,7 +194,7 @@ func TestAdministrationIsHistoryAndHoldsNoSecret(t *testing.T) {
 		w.ok(outcome.Err)
 	}
 	w.until("the webhook", func() bool { return w.count("wfmc.notification") == 0 })
-	w.ok(w.Erase(w.ctx, id, admin))
+	w.ok(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}))
 	equal(t, "erasures", len(w.query(wfmc.Query{Filter: audit.Filter{Type: audit.ProcessErased, Actor: "admin"}}, 10)), 2)
 	must(w.Purge(w.ctx, wfmc.PurgeOptions{Before: time.Now().Add(time.Hour), By: admin}))
 

@@ -26,20 +26,20 @@ func TestErasureLeavesTheTrailAndNothingPersonal(t *testing.T) {
 	w.deploy(flow("mailed", "", node("wait", catching("Message", "m"))))
 	id, mailed := w.signed("private-key", "private-note"), w.startKeyed("mailed", "erp", "private-address")
 	w.signed("other-key", "other-note")
-	w.refused(w.Erase(w.ctx, mailed, admin), wfmc.ErrUpdateNotAllowed, "only a closed")
+	w.refused(w.Erase(w.ctx, mailed, wfmc.EraseOptions{By: admin}), wfmc.ErrUpdateNotAllowed, "only a closed")
 	for _, message := range []string{"private-consumed", "private-expired"} {
 		must(w.SendMessage(w.ctx, wfmc.Message{Name: "m", Key: "private-address", ID: message, Data: vars{"note": message}, TTL: time.Hour}))
 	}
 	must(w.SendMessage(w.ctx, wfmc.Message{Name: "m", Key: "other-key", TTL: time.Hour}))
 	w.moveClock(2 * time.Hour)
 	w.until("the messages to expire", func() bool { return w.messages(wfmc.MessageExpired) == 2 })
-	w.refused(w.Erase(w.ctx, id, admin), wfmc.ErrUpdateNotAllowed, "yet to be delivered")
+	w.refused(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}), wfmc.ErrUpdateNotAllowed, "yet to be delivered")
 	w.heard()
 	kept, trail := must(w.Checkpoint(w.ctx)), len(w.history(id))
 	equal(t, "tables before", w.holding("private"), []string{"history", "message", "process"})
 
 	for _, id := range []uuid.UUID{id, mailed, id} {
-		w.ok(w.Erase(w.ctx, id, admin))
+		w.ok(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}))
 	}
 	equal(t, "tables after", w.holding("private"), nil)
 	equal(t, "tables with another's key", w.holding("other-key"), []string{"history", "message", "process"})
@@ -49,6 +49,16 @@ func TestErasureLeavesTheTrailAndNothingPersonal(t *testing.T) {
 	equal(t, "the export", must(audit.VerifyExport(strings.NewReader(w.export(audit.JSONLines, audit.Filter{})))), w.clean(nil))
 	equal(t, "the key's process", w.startKeyed("p", "erp", "private-key"), id)
 	equal(t, "erased, as of an earlier event", must(w.ProcessAt(w.ctx, id, 3)).Erased, true)
+
+	repeat := wfmc.Message{Name: "m", Key: "private-address", ID: "private-consumed"}
+	equal(t, "a repeated message", must(w.SendMessage(w.ctx, repeat)).State, wfmc.MessageConsumed)
+	for _, id := range []uuid.UUID{id, mailed, id} {
+		w.ok(w.Erase(w.ctx, id, wfmc.EraseOptions{FreeKeys: true, By: admin}))
+	}
+	equal(t, "hashes of keys, with the other's", w.count("wfmc.start_key")+w.count("wfmc.message"), 2)
+	equal(t, "on the record", w.count("wfmc.events WHERE type = 'keysFreed'"), 2)
+	equal(t, "erased, with free keys", w.clean(&kept).Erased, 3)
+	equal(t, "the key has its process", w.startKeyed("p", "erp", "private-key") == id, false)
 }
 
 func TestAHoldStopsErasureAndPurge(t *testing.T) {
@@ -58,7 +68,7 @@ func TestAHoldStopsErasureAndPurge(t *testing.T) {
 	all := wfmc.PurgeOptions{Before: time.Now().Add(time.Hour), By: admin}
 	w.ok(w.SetHold(w.ctx, id, true, admin))
 	equal(t, "holds", must(w.Holds(w.ctx)), []uuid.UUID{id})
-	w.refused(w.Erase(w.ctx, id, admin), wfmc.ErrUpdateNotAllowed, "legal hold")
+	w.refused(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}), wfmc.ErrUpdateNotAllowed, "legal hold")
 	equal(t, "held", must(w.Purge(w.ctx, all)), wfmc.Purged{Held: 1})
 	w.ok(w.SetHold(w.ctx, id, false, admin))
 	equal(t, "of another definition", must(w.Purge(w.ctx, wfmc.PurgeOptions{Before: all.Before, Definition: "quick"})), wfmc.Purged{})

@@ -21,6 +21,7 @@ type ProcessRow struct {
 	Key          string
 	State        lifecycle.State
 	Time         time.Time
+	Version      int64
 	Head         audit.Head
 	// Busy says that it is running, and a node has a lease for one of its steps.
 	Busy bool
@@ -44,6 +45,7 @@ func processArgs(rows []*ProcessRow, more ...any) []any {
 		column(rows, func(r *ProcessRow) time.Time { return r.Time }),
 		column(rows, func(r *ProcessRow) int64 { return r.Head.Seq }),
 		column(rows, func(r *ProcessRow) []byte { return r.Head.Hash[:] }),
+		column(rows, func(r *ProcessRow) int64 { return r.Version }),
 	}, more...)
 }
 
@@ -53,12 +55,13 @@ func (b *batch) insertProcesses(rows []*ProcessRow, revisions []uuid.UUID) {
 		return
 	}
 	b.add(`
-		INSERT INTO wfmc.process (root_id, id, state, requester, created_at, changed_at, seq, hash, parent_id, serial, key, listed)
-		SELECT root_id, id, state, nullif(requester, ''), time, time, seq, hash, parent_id, serial, nullif(key, ''),
+		INSERT INTO wfmc.process (root_id, id, state, requester, created_at, changed_at, seq, hash, changed_in, parent_id, serial, key, listed)
+		SELECT root_id, id, state, nullif(requester, ''), time, time, seq, hash, version, parent_id, serial, nullif(key, ''),
 			CASE WHEN NOT busy THEN nullif(state, 'closed.completed') END
-		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[], $8::uuid[], $9::bigint[], $10::text[], $12::boolean[])
-			AS r (root_id, id, state, requester, time, seq, hash, parent_id, serial, key, busy)
-		WHERE (SELECT CASE WHEN revision = ALL ($11) THEN true ELSE wfmc.refuse_revision() END FROM wfmc.catalog)`,
+		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[], $8::bigint[],
+				$9::uuid[], $10::bigint[], $11::text[], $13::boolean[])
+			AS r (root_id, id, state, requester, time, seq, hash, version, parent_id, serial, key, busy)
+		WHERE (SELECT CASE WHEN revision = ALL ($12) THEN true ELSE wfmc.refuse_revision() END FROM wfmc.catalog)`,
 		processArgs(rows,
 			column(rows, func(r *ProcessRow) pgtype.UUID { return pgID(r.ParentID) }),
 			column(rows, func(r *ProcessRow) int64 { return r.Serial }),
@@ -74,9 +77,10 @@ func (b *batch) updateProcesses(rows []*ProcessRow) {
 	b.add(`
 		UPDATE wfmc.process p
 		SET state = r.state, listed = nullif(r.state, 'closed.completed'), requester = nullif(r.requester, ''), seq = r.seq, hash = r.hash,
-			changed_at = CASE WHEN p.state = r.state THEN p.changed_at ELSE r.time END
-		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[])
-			AS r (root_id, id, state, requester, time, seq, hash)
+			changed_at = CASE WHEN p.state = r.state THEN p.changed_at ELSE r.time END,
+			changed_in = CASE WHEN p.state = r.state THEN p.changed_in ELSE r.version END
+		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bytea[], $8::bigint[])
+			AS r (root_id, id, state, requester, time, seq, hash, version)
 		WHERE p.root_id = r.root_id AND p.id = r.id`, processArgs(rows)...)
 }
 

@@ -39,10 +39,7 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 			column(blanked, func(r *HistoryRow) int64 { return r.Version }), column(blanked, func(r *HistoryRow) string { return string(r.Events) }))
 		b.add(`UPDATE wfmc.history SET patch = NULL WHERE root_id = $1 AND patch IS NOT NULL`, root)
 		// A message that came too late has the key too.
-		b.add(`
-			UPDATE wfmc.message m SET address = split_part(address, E'\n', 1) || E'\n', given_id = '', data = NULL
-			FROM wfmc.process p
-			WHERE m.state IN ('expired', 'refused') AND `+sentToRoot, root)
+		b.add(`DELETE FROM wfmc.message m USING wfmc.process p WHERE m.state IN ('expired', 'refused') AND `+sentToRoot, root)
 		b.add(`UPDATE wfmc.process SET key = NULL WHERE root_id = $1`, root)
 		b.add(`UPDATE wfmc.start_key SET fingerprint = '' WHERE root_id = $1`, root)
 		b.add(`DELETE FROM wfmc.snapshot WHERE root_id = $1`, root)
@@ -52,6 +49,19 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 		b.insertHistory(gather([]*Commit{appended}, func(c *Commit) []HistoryRow { return c.History }), nil)
 		b.writeRest([]*Commit{appended})
 	})
+}
+
+// freeKeys deletes the rows by which a repeated start or message is known, and counts them.
+const freeKeys = `
+	WITH starts AS (DELETE FROM wfmc.start_key WHERE root_id = ANY ($1) RETURNING 1),
+	messages AS (DELETE FROM wfmc.message WHERE process_id = ANY ($1) RETURNING 1)
+	SELECT (SELECT count(*) FROM starts) + (SELECT count(*) FROM messages)`
+
+// FreeKeys makes a repeat of a tree's start or messages count as new. It reports
+// whether there was any to know. Call it in ChangeCatalog.
+func (s Store) FreeKeys(ctx context.Context, root uuid.UUID) (bool, error) {
+	freed, _, err := first(list(ctx, s, "", pgx.RowTo[int], freeKeys, []uuid.UUID{root}))
+	return freed > 0, err
 }
 
 // Obstacles is what keeps a tree from being erased or purged.
@@ -120,8 +130,7 @@ func (s Store) Purge(ctx context.Context, trees []uuid.UUID, seq int64) error {
 			INSERT INTO wfmc.unfiled (first_time, last_time, entries, tally)
 			SELECT now(), now(), '', ARRAY[serial, array_position($2::text[], state COLLATE "default"), -count(*)] FROM gone GROUP BY serial, state`,
 			roots, column(lifecycle.States[:], func(s lifecycle.State) string { return string(s) }))
-		b.add(`DELETE FROM wfmc.start_key WHERE root_id = ANY ($1)`, roots)
-		b.add(`DELETE FROM wfmc.message WHERE process_id = ANY ($1)`, roots)
+		b.add(freeKeys, roots)
 		b.add(`DELETE FROM wfmc.message WHERE sender_id = ANY ($1) AND process_id IS NULL AND state || '' <> 'waiting'`, roots)
 	})
 }

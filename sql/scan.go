@@ -67,6 +67,8 @@ type Current struct {
 type CurrentProcess struct {
 	ProcessInfo
 	Head audit.Head
+	// ChangedIn is the version whose time the views give as ChangedAt.
+	ChangedIn int64
 }
 
 // Current reads what verification holds against a range's history.
@@ -74,10 +76,10 @@ func (s Store) Current(ctx context.Context, r Range) (c Current, err error) {
 	b := s.batch(byIndex)
 	collect(b, &c.Processes, func(row pgx.CollectableRow) (p CurrentProcess, err error) {
 		var hash []byte
-		err = scanProcess(row, &p.ProcessInfo, &p.Head.Seq, &hash)
+		err = scanProcess(row, &p.ProcessInfo, &p.Head.Seq, &hash, &p.ChangedIn)
 		copy(p.Head.Hash[:], hash)
 		return p, err
-	}, `SELECT `+processColumns+`, p.seq, p.hash FROM `+processTables+` WHERE p.root_id > $1 AND p.root_id <= $2`, r.After, r.Through)
+	}, `SELECT `+processColumns+`, p.seq, p.hash, p.changed_in FROM `+processTables+` WHERE p.root_id > $1 AND p.root_id <= $2`, r.After, r.Through)
 	collect(b, &c.Waits, pgx.RowTo[uuid.UUID], `SELECT id FROM wfmc.wait WHERE root_id > $1 AND root_id <= $2 AND kind || '' NOT IN ('sent', 'scheduled')`, r.After, r.Through)
 	collect(b, &c.Snapshots, pgx.RowTo[uuid.UUID], `SELECT root_id FROM wfmc.snapshot WHERE root_id > $1 AND root_id <= $2`, r.After, r.Through)
 	b.systemHead(&c.System, new(int64))

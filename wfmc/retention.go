@@ -14,12 +14,21 @@ import (
 	"github.com/wfmc-go/engine/sql"
 )
 
+// EraseOptions says how far an erasure goes.
+type EraseOptions struct {
+	// FreeKeys also deletes the hashes by which a repeat of the process's start, or of
+	// a message to it, is known. Such a repeat then counts as new. Without it, whoever
+	// has the database can test a guess at the key or at a message's id.
+	FreeKeys bool
+	By       By
+}
+
 // Erase removes the personal data of a closed root process and its synchronous
 // sub-processes: all values, reasons and messages, and the key. Who did what and
 // when stays, and still verifies. It is refused with [ErrUpdateNotAllowed] while
 // the process is open or held, or its requester has not heard how it ended.
-func (e *Engine) Erase(ctx context.Context, id uuid.UUID, by By) error {
-	err := e.administer(ctx, by, func(a *admin) error {
+func (e *Engine) Erase(ctx context.Context, id uuid.UUID, options EraseOptions) error {
+	err := e.administer(ctx, options.By, func(a *admin) error {
 		info, err := a.root(id)
 		if err != nil {
 			return err
@@ -37,7 +46,10 @@ func (e *Engine) Erase(ctx context.Context, id uuid.UUID, by By) error {
 		case o.MailUntil != nil:
 			return ErrUpdateNotAllowed.Errorf("process %s cannot be erased whole while a message to its key waits, until %s", id, o.MailUntil.UTC().Format(time.RFC3339))
 		}
-		return a.erase(info, o.Version)
+		if err := a.erase(info, o.Version); err != nil || !options.FreeKeys {
+			return err
+		}
+		return a.freeKeys(id)
 	})
 	e.node.locked(func() { e.node.resting.take(id) })
 	return err
@@ -84,6 +96,15 @@ func (a *admin) erase(root sql.ProcessInfo, version int64) error {
 		replay = audit.Replay{}
 	}
 	return a.store.Erase(a.ctx, blanked, c)
+}
+
+func (a *admin) freeKeys(root uuid.UUID) error {
+	if freed, err := a.store.FreeKeys(a.ctx, root); !freed {
+		return err
+	}
+	event := a.event(audit.KeysFreed)
+	event.Origin = root
+	return a.record("", event)
 }
 
 // SetHold places or lifts a legal hold, which keeps a root process from being

@@ -75,7 +75,7 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 			c.Moves, changed = append(c.Moves, sql.Move{Serial: p.Serial, From: e.OldState, To: e.NewState}), true
 		}
 	}
-	row := sql.ProcessRow{ID: p.ID(), Serial: p.Serial, Requester: p.Requester, Key: events[0].Key, State: p.State, Time: now, Head: record.Head, Busy: p.Busy() && p.State == lifecycle.Running}
+	row := sql.ProcessRow{ID: p.ID(), Serial: p.Serial, Requester: p.Requester, Key: events[0].Key, State: p.State, Time: now, Version: record.Version, Head: record.Head, Busy: p.Busy() && p.State == lifecycle.Running}
 	if caller := p.Caller(); caller != nil {
 		row.ParentID = caller.ID()
 	} else if t.root.Requester = p.Requester; t.root.State != p.State {

@@ -78,6 +78,8 @@ type toldProcess struct {
 	created audit.Event
 	// passed says that the chain has had the head that the process's row has.
 	passed bool
+	// timed says that the row of history that the process's row points to has its time.
+	timed bool
 	// shown has each activity's recorded inputs and locals, in an open tree.
 	shown map[uuid.UUID][]data.Values
 }
@@ -162,7 +164,9 @@ func (v *verifier) follow(tree *told, row *sql.HistoryRow) {
 			p.shown[e.ActivityID] = append(p.shown[e.ActivityID], e.NewData)
 		}
 	}
-	p.passed = p.passed || p.Head == v.current[row.ProcessID].Head
+	current := v.current[row.ProcessID]
+	p.passed = p.passed || p.Head == current.Head
+	p.timed = p.timed || row.Version == current.ChangedIn && row.Time.Equal(current.ChangedAt)
 	if tree.restorer != nil {
 		if tree.restorer.Events(row.ProcessID, events); len(row.Patch) > 0 {
 			tree.damage = errors.Join(tree.damage, tree.restorer.Patch(row.Patch))
@@ -193,7 +197,7 @@ func (v *verifier) closeTree(tree *told) {
 			fail("its state is %s, and its history says %s", row.State, p.State)
 		case row.Requester != p.Requester || row.Subject != p.Subject || (row.ParentID == uuid.Nil) != (id == tree.root):
 			fail("its requester, key, parent or definition is not the one in its history")
-		case !row.CreatedAt.Equal(p.created.Time) || !row.ChangedAt.Equal(p.ChangedAt):
+		case !row.CreatedAt.Equal(p.created.Time) || !row.ChangedAt.Equal(p.ChangedAt) || !p.timed:
 			fail("its times are not those in its history")
 		}
 		sound = sound && !p.Broken

@@ -61,6 +61,11 @@ type verifyBody struct {
 	Checkpoint *audit.Checkpoint `json:"checkpoint,omitempty"`
 }
 
+type eraseBody struct {
+	FreeKeys bool   `json:"free_keys,omitempty" doc:"Also delete the hashes of its key and its messages' ids, so that a repeat counts as new"`
+	Reason   string `json:"reason,omitempty"`
+}
+
 type purgeBody struct {
 	OlderThan  string `json:"older_than" doc:"How long ago a process must have closed, such as 90d"`
 	Definition string `json:"definition,omitempty"`
@@ -123,7 +128,10 @@ func (s *server) auditRoutes() {
 	hold := func(held bool) func(call, uuid.UUID, reasonBody) error {
 		return withReason(func(ctx context.Context, id uuid.UUID, by wfmc.By) error { return e.SetHold(ctx, id, held, by) })
 	}
-	processCommand(s, endpoint{"eraseProcess", one + "/erase", "Erase a closed process's personal data", admins}, withReason(e.Erase))
+	processCommand(s, endpoint{"eraseProcess", one + "/erase", "Erase a closed process's personal data", admins},
+		func(c call, id uuid.UUID, b eraseBody) error {
+			return e.Erase(c, id, wfmc.EraseOptions{FreeKeys: b.FreeKeys, By: c.by(b.Reason)})
+		})
 	processCommand(s, endpoint{"holdProcess", one + "/hold", "Keep a process from being erased or purged", admins}, hold(true))
 	processCommand(s, endpoint{"unholdProcess", one + "/unhold", "Lift a legal hold", admins}, hold(false))
 }

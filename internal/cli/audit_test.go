@@ -106,6 +106,8 @@ func TestAudit(t *testing.T) {
 				t.Errorf("from a cursor: %s", events)
 			}
 			s.tail(nil, "definitionDeployed", "--from-start")
+			audit(0, "keys are free", "erase", one, "--yes", "--free-keys")
+			audit(0, "keysFreed", "query", "--type", "keysFreed", "--json")
 
 			export, kept := filepath.Join(dir, "all.jsonl"), filepath.Join(dir, "kept.json")
 			audit(0, "Exported", "export", "-o", export)

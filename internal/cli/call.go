@@ -44,16 +44,16 @@ type request struct {
 	// body holds the params that were given.
 	body fields
 
-	url                                  string
-	json, wait, yes, all, dryRun, direct bool
-	limit                                int
-	timeout                              time.Duration
-	set                                  []string
-	values                               data.Values
-	dialect                              dialect
-	newest                               bool
-	output                               string
-	zone                                 *time.Location
+	url                                            string
+	json, wait, yes, all, dryRun, freeKeys, direct bool
+	limit                                          int
+	timeout                                        time.Duration
+	set                                            []string
+	values                                         data.Values
+	dialect                                        dialect
+	newest                                         bool
+	output                                         string
+	zone                                           *time.Location
 }
 
 // param is a flag that sets a field of the request.

@@ -22,7 +22,11 @@ func retentionCalls() []call {
 	return []call{{
 		use: "erase ID", short: "Erase a closed process's personal data, and keep its trail", offers: anyProcess,
 		example: "wfmc audit erase $ID --reason 'the customer asked'",
-		params:  []param{reason}, flags: yesFlag, run: anywhere(erase),
+		params:  []param{reason}, run: anywhere(erase),
+		flags: func(r *request, flags *pflag.FlagSet) {
+			yesFlag(r, flags)
+			flags.BoolVar(&r.freeKeys, "free-keys", false, "also delete the hashes of its key and its messages' ids, so that a repeat counts as new")
+		},
 	}, {
 		use: "purge", short: "Delete old closed processes with their history",
 		long:    "Purge keeps processes under a legal hold, and those whose requester has not heard how they ended.",
@@ -73,7 +77,9 @@ func erase(ctx context.Context, r *request) error {
 			return err
 		}
 	}
-	return posting("/v1/processes/{}/erase", "The data of %s is erased.")(ctx, r)
+	r.body["free_keys"] = r.freeKeys
+	keys := either(r.freeKeys, "Its keys are free.", "Hashes of its keys stay, to tell a repeat; --free-keys deletes them.")
+	return posting("/v1/processes/{}/erase", "The data of %s is erased. "+keys)(ctx, r)
 }
 
 func purge(ctx context.Context, r *request) error {

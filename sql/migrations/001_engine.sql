@@ -81,6 +81,7 @@ CREATE TABLE wfmc.process (
     seq        bigint NOT NULL,
     created_at timestamptz NOT NULL,
     changed_at timestamptz NOT NULL,
+    changed_in bigint NOT NULL, -- the version that has the last change of state
     parent_id  uuid,
     state      text COLLATE "C" NOT NULL,
     requester  text COLLATE "C",
@@ -122,6 +123,7 @@ CREATE TABLE wfmc.history (
     PRIMARY KEY (root_id, version)
 ) WITH (autovacuum_vacuum_insert_scale_factor = 0.01);
 CREATE INDEX ON wfmc.history (child_id, version) WHERE child_id IS NOT NULL;
+CREATE INDEX history_long ON wfmc.history (root_id) WHERE version = 256; -- see the view activities
 -- Frequent vacuums summarise the block ranges. Under load, autosummarize would
 -- overflow the server's list of requests, and log each one that does not fit.
 CREATE INDEX ON wfmc.history USING brin (time) WITH (pages_per_range = 32);
@@ -276,13 +278,20 @@ CREATE INDEX ON wfmc.notification (requester, due);
 
 -- Two branches, so that a filter on process_id finds an index in each.
 CREATE VIEW wfmc.history_entry AS
-SELECT h.root_id, h.process_id, h.time, h.last_seq - jsonb_array_length(entries) + e.n AS seq, e.entry, e.entry -> 6 AS rare,
+SELECT h.root_id, h.process_id, h.version, h.time, h.last_seq - jsonb_array_length(entries) + e.n AS seq, e.entry, e.entry -> 6 AS rare,
+       coalesce(nullif(e.entry ->> 5, ''), 'engine') AS actor,
+       nullif(e.entry ->> 4, '') AS activity,
+       (left(h.root_id::text, 28) || lpad(to_hex(nullif((e.entry ->> 3)::bigint, 0)), 8, '0'))::uuid AS activity_id,
+       states[(e.entry ->> 1)::int] AS old_state,
+       states[(e.entry ->> 2)::int] AS new_state,
        CASE WHEN e.n = jsonb_array_length(entries) THEN encode(h.hash, 'hex') END AS hash
 FROM (SELECT root_id AS process_id, * FROM wfmc.history WHERE child_id IS NULL
       UNION ALL
       SELECT child_id, * FROM wfmc.history WHERE child_id IS NOT NULL) h,
      CAST(h.events AS jsonb) entries,
-     jsonb_array_elements(entries) WITH ORDINALITY e (entry, n);
+     jsonb_array_elements(entries) WITH ORDINALITY e (entry, n),
+     (SELECT ARRAY['open.not_running.not_started', 'open.running', 'open.not_running.suspended',
+                   'closed.completed', 'closed.terminated', 'closed.aborted'] AS states) names;
 
 CREATE VIEW wfmc.events AS
 SELECT e.process_id || '_' || e.seq AS id,
@@ -295,12 +304,12 @@ SELECT e.process_id || '_' || e.seq AS id,
               'incidentOpened', 'incidentClosed', 'branchEnded',
               'loopStateChanged', 'triggered', 'overdue', 'timerMoved',
               'processErased', 'processesPurged', 'holdChanged', 'definitionDeployed', 'managerStateChanged',
-              'requesterChanged', 'tokenCreated', 'tokenRevoked', 'bulkActionGiven', 'operatorStateChanged'])[(entry ->> 0)::int] AS type,
-       coalesce(nullif(entry ->> 5, ''), 'engine') AS actor,
-       nullif(entry ->> 4, '') AS activity,
-       (left(e.root_id::text, 28) || lpad(to_hex(nullif((entry ->> 3)::bigint, 0)), 8, '0'))::uuid AS activity_id,
-       states[(entry ->> 1)::int] AS old_state,
-       states[(entry ->> 2)::int] AS new_state,
+              'requesterChanged', 'tokenCreated', 'tokenRevoked', 'bulkActionGiven', 'operatorStateChanged', 'keysFreed'])[(entry ->> 0)::int] AS type,
+       e.actor,
+       e.activity,
+       e.activity_id,
+       e.old_state,
+       e.new_state,
        rare ->> 'from' AS old_resource,
        rare ->> 'to' AS new_resource,
        rare #> '{d,old_data}' AS old_data,
@@ -319,14 +328,14 @@ SELECT e.process_id || '_' || e.seq AS id,
        e.hash
 FROM wfmc.history_entry e
 LEFT JOIN wfmc.process p ON (p.root_id, p.id) = (e.root_id, e.process_id)
-LEFT JOIN wfmc.definition d ON d.serial = p.serial
-CROSS JOIN (SELECT ARRAY['open.not_running.not_started', 'open.running', 'open.not_running.suspended',
-                         'closed.completed', 'closed.terminated', 'closed.aborted'] AS states) names;
+LEFT JOIN wfmc.definition d ON d.serial = p.serial;
 
+-- This view and activities take their times from rows of history, so that a filter on
+-- any of them can begin at history's index. A join that no column needs is dropped.
 CREATE VIEW wfmc.processes AS
 SELECT p.id, p.root_id, p.parent_id, d.id AS definition, d.version, p.requester, p.key, p.state, p.created_at,
-       p.changed_at,
-       CASE WHEN p.state LIKE 'closed.%' THEN p.changed_at END AS closed_at,
+       changed.time AS changed_at,
+       closed.time AS closed_at,
        (SELECT coalesce(jsonb_object_agg(v.key, v.value ORDER BY e.seq), '{}')
         FROM wfmc.events e, jsonb_each(e.new_data) v
         WHERE e.process_id = p.id AND e.type = 'processContextChanged') AS context,
@@ -334,18 +343,40 @@ SELECT p.id, p.root_id, p.parent_id, d.id AS definition, d.version, p.requester,
         FROM wfmc.events e
         WHERE e.process_id = p.id AND e.type = 'processStateChanged' AND e.new_state = 'closed.completed') AS result
 FROM wfmc.process p
-LEFT JOIN wfmc.definition d ON d.serial = p.serial;
+LEFT JOIN wfmc.definition d ON d.serial = p.serial
+LEFT JOIN wfmc.history changed ON (changed.root_id, changed.version) = (p.root_id, p.changed_in)
+LEFT JOIN wfmc.history closed ON (closed.root_id, closed.version) = (p.root_id, p.changed_in) AND p.state LIKE 'closed.%';
 
+-- Each activity, with the version and time of its creation, start and end.
+CREATE VIEW wfmc.activity_entry AS
+SELECT p.root_id, p.id AS process_id, a.*
+FROM wfmc.process p, LATERAL (
+    SELECT activity_id AS id, activity,
+           (array_agg(new_state ORDER BY seq DESC))[1] AS state,
+           (array_agg(actor ORDER BY seq DESC))[1] AS actor,
+           min(version) AS created_in, min(time) AS created_at,
+           min(version) FILTER (WHERE new_state = 'open.running') AS started_in,
+           min(time) FILTER (WHERE new_state = 'open.running') AS started_at,
+           max(version) FILTER (WHERE new_state LIKE 'closed.%') AS closed_in,
+           max(time) FILTER (WHERE new_state LIKE 'closed.%') AS closed_at
+    FROM wfmc.history_entry
+    WHERE process_id = p.id AND entry ->> 0 = '4' -- activityStateChanged
+    GROUP BY activity_id, activity) a;
+
+-- A plan that begins at a time reads a process anew for each of its rows in range.
+-- That would be quadratic in a long tree, so those are read once, whatever the time.
 CREATE VIEW wfmc.activities AS
-SELECT activity_id AS id, process_id, activity,
-       (array_agg(new_state ORDER BY seq DESC))[1] AS state,
-       (array_agg(actor ORDER BY seq DESC))[1] AS actor,
-       min(time) AS created_at,
-       min(time) FILTER (WHERE new_state = 'open.running') AS started_at,
-       max(time) FILTER (WHERE new_state LIKE 'closed.%') AS closed_at
-FROM wfmc.events
-WHERE type = 'activityStateChanged'
-GROUP BY process_id, activity_id, activity;
+SELECT a.id, a.process_id, a.activity, a.state, a.actor,
+       created.time AS created_at, started.time AS started_at, closed.time AS closed_at
+FROM wfmc.activity_entry a
+LEFT JOIN wfmc.history created ON (created.root_id, created.version) = (a.root_id, a.created_in)
+LEFT JOIN wfmc.history started ON (started.root_id, started.version) = (a.root_id, a.started_in)
+LEFT JOIN wfmc.history closed ON (closed.root_id, closed.version) = (a.root_id, a.closed_in)
+WHERE (SELECT true FROM wfmc.history WHERE root_id = a.root_id AND version = 256) IS NULL
+UNION ALL
+SELECT id, process_id, activity, state, actor, created_at, started_at, closed_at
+FROM wfmc.activity_entry
+WHERE root_id = ANY (ARRAY(SELECT root_id FROM wfmc.history WHERE version = 256));
 
 CREATE VIEW wfmc.performers AS
 SELECT p.requester, p.id AS process_id, p.key, d.id AS definition, d.version, p.state, p.created_at,
