@@ -172,7 +172,7 @@ func (x *Execution) alarmWait() Wait {
 }
 
 func (t *Tree) alarm(id uuid.UUID, kind definition.TriggerKind) (*Execution, error) {
-	if x := t.open[ids.Number(id)]; x != nil && x.ID() == id && x.Role == Alarm && x.Alarm().Kind == kind {
+	if x := t.open.Get(ids.Number(id)); x != nil && x.ID() == id && x.Role == Alarm && x.Alarm().Kind == kind {
 		return x, nil
 	}
 	return nil, fault.NotFound.Errorf("there is no armed %s %s", kind, id)

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,7 +40,7 @@ type Wait struct {
 // Wait returns what x waits for. A suspended activity is offered to no one.
 func (x *Execution) Wait() Wait {
 	switch {
-	case x.IsProcess() || !x.tree.holds(x):
+	case x.IsProcess() || !x.open:
 		return Wait{}
 	case x.Role == Alarm:
 		return x.alarmWait()
@@ -77,6 +78,8 @@ type Change struct {
 	Rested []*Execution
 
 	patch patch
+	// spent are closed and never had others beneath them, so nothing points to them.
+	spent []*Execution
 }
 
 // History is the new events of one process. They are not yet numbered or timed.
@@ -95,10 +98,12 @@ type eventBlock [6]audit.Event
 
 var (
 	changes     = sync.Pool{New: func() any { return new(Change) }}
+	executions  = sync.Pool{New: func() any { return new(Execution) }}
 	eventBlocks = sync.Pool{New: func() any { return new(eventBlock) }}
 )
 
-// Release lets a later Flush use the change's memory. It need not be called.
+// Release lets later commands use the memory of the change, and of the executions
+// that closed in it. It need not be called.
 func (c *Change) Release() {
 	for _, history := range c.Histories {
 		if events := history.Events; cap(events) == len(eventBlock{}) {
@@ -106,9 +111,17 @@ func (c *Change) Release() {
 			eventBlocks.Put((*eventBlock)(events[:cap(events)]))
 		}
 	}
+	for _, x := range c.spent {
+		*x = Execution{}
+		executions.Put(x)
+	}
+	clear(c.spent)
 	clear(c.Histories)
 	clear(c.patch.set)
-	*c = Change{Histories: c.Histories[:0], Leased: c.Leased[:0], Released: c.Released[:0], patch: patch{set: c.patch.set[:0], removed: c.patch.removed[:0]}}
+	*c = Change{
+		Histories: c.Histories[:0], Leased: c.Leased[:0], Released: c.Released[:0], spent: c.spent[:0],
+		patch: patch{set: c.patch.set[:0], removed: c.patch.removed[:0]},
+	}
 	changes.Put(c)
 }
 
@@ -123,17 +136,17 @@ func (t *Tree) Flush() *Change {
 	for _, x := range t.touched {
 		if node := x.runner(); node != "" && node != x.node {
 			x.process.running++
-			if t.leases[node]++; t.leases[node] == 1 {
+			if t.countSteps(node, 1) == 1 {
 				c.Leased = append(c.Leased, node)
 			}
 		}
 	}
 	for _, x := range t.touched {
 		if x.node != "" && x.node != x.runner() {
-			if x.process.running--; x.process.running == 0 && len(x.process.events) == 0 && t.holds(x.process) {
+			if x.process.running--; x.process.running == 0 && len(x.process.events) == 0 && x.process.open {
 				c.Rested = append(c.Rested, x.process)
 			}
-			if t.leases[x.node]--; t.leases[x.node] == 0 {
+			if t.countSteps(x.node, -1) == 0 {
 				c.Released = append(c.Released, x.node)
 			}
 		}
@@ -145,7 +158,9 @@ func (t *Tree) Flush() *Change {
 		default:
 			c.Queued = append(c.Queued, x)
 		}
-		c.patch.note(x)
+		if c.patch.note(x); !x.open && x.scope == nil {
+			c.spent = append(c.spent, x)
+		}
 		x.touched, x.stored, x.wait, x.node = false, true, wait, x.runner()
 	}
 	for _, p := range t.written {
@@ -159,8 +174,23 @@ func (t *Tree) Flush() *Change {
 }
 
 func (x *Execution) runner() string {
-	if !x.tree.holds(x) {
+	if !x.open {
 		return ""
 	}
 	return x.Node
+}
+
+// lease counts the steps that an engine node is running.
+type lease struct {
+	node  string
+	steps int
+}
+
+func (t *Tree) countSteps(node string, more int) int {
+	i := slices.IndexFunc(t.leases, func(l lease) bool { return l.node == node })
+	if i < 0 {
+		i, t.leases = len(t.leases), append(t.leases, lease{node: node})
+	}
+	t.leases[i].steps += more
+	return t.leases[i].steps
 }

@@ -6,13 +6,13 @@ import (
 )
 
 // Executions returns all that the tree holds, hidden or not, oldest first.
-func (t *Tree) Executions() []*Execution { return inOrder(t.open) }
+func (t *Tree) Executions() []*Execution { return t.open.Values() }
 
 // Clone returns a copy of an open, flushed tree that can take another course.
 func (t *Tree) Clone() *Tree {
 	c := New(t.id)
-	c.next, c.leases = t.next, maps.Clone(t.leases)
-	for _, x := range inOrder(t.open) {
+	c.next, c.leases = t.next, slices.Clone(t.leases)
+	for _, x := range t.open.Values() {
 		y := *x
 		y.scope, y.processState = nil, nil
 		y.Locals, y.Passes, y.Armed = maps.Clone(x.Locals), copyOf(x.Passes), copyOf(x.Armed)
@@ -23,7 +23,7 @@ func (t *Tree) Clone() *Tree {
 		for id, users := range y.Performed {
 			y.Performed[id] = slices.Clone(users)
 		}
-		c.link(&y, c.open[x.Parent])
+		c.link(&y, c.open.Get(x.Parent))
 		if x.IsProcess() {
 			y.context, y.size, y.running = maps.Clone(x.context), x.size, x.running
 		}

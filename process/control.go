@@ -53,7 +53,7 @@ func (c Resume) apply(t *Tree) error {
 	case x.State != lifecycle.Suspended:
 		return fault.NotSuspended.Errorf("%s is %s", x, x.State)
 	case x.parent != nil && x.parent.State == lifecycle.Suspended:
-		return fault.CannotResume.Errorf("%s is suspended with %s; resume that", x, t.open[x.parent.Suspension.Cause])
+		return fault.CannotResume.Errorf("%s is suspended with %s; resume that", x, t.open.Get(x.parent.Suspension.Cause))
 	}
 	t.resume(x, x.Suspension.Cause)
 	return nil
@@ -130,7 +130,7 @@ func (t *Tree) stop(x *Execution, state lifecycle.State) *audit.Event {
 // drop stops x, or just removes it if it is hidden. It may be gone already.
 func (t *Tree) drop(x *Execution, state lifecycle.State) {
 	switch {
-	case !t.holds(x):
+	case !x.open:
 	case x.hidden():
 		t.remove(x)
 	default:

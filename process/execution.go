@@ -12,6 +12,7 @@ import (
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/internal/ordered"
 	"github.com/wfmc-go/engine/lifecycle"
 )
 
@@ -52,6 +53,7 @@ type Execution struct {
 	process    *Execution
 	definition *definition.Process
 	activity   *definition.Activity
+	open       bool // the tree has it
 	scheduled  bool
 	*scope
 
@@ -117,7 +119,7 @@ type rare struct {
 
 // scope is what is derived for an execution that has others beneath it.
 type scope struct {
-	children map[uint32]*Execution
+	children ordered.Map[Execution]
 	// live counts the children that are not hidden.
 	live   int
 	alarms []*Execution
@@ -132,6 +134,7 @@ type processState struct {
 	size    int
 	running int
 	events  []audit.Event
+	head    audit.Head
 	undos   []*Execution
 	// turns has, for each mutex, its holder and then those who wait.
 	turns map[string][]*Execution
@@ -209,7 +212,7 @@ func (x *Execution) beneath() []*Execution {
 	if x.scope == nil {
 		return nil
 	}
-	return inOrder(x.children)
+	return x.children.Values()
 }
 
 // Subtree returns x and all that is open beneath it, oldest first.
@@ -221,6 +224,9 @@ func (x *Execution) Subtree() []*Execution {
 	slices.SortFunc(all, byNumber)
 	return slices.DeleteFunc(all, (*Execution).hidden)
 }
+
+// Head is where the caller may keep the end of a process's chain of events.
+func (x *Execution) Head() *audit.Head { return &x.process.head }
 
 // Busy reports whether an engine node is running a step of x's process.
 func (x *Execution) Busy() bool { return x.process.running > 0 }

@@ -27,9 +27,9 @@ type waitingJoin struct {
 	fired  *Execution // the mark of a JoinSome that absorbs its stragglers
 
 	// These only save searching. Awaits says for an activity whether a token there
-	// is waited for, given the marked inputs; witness is the last such token found.
+	// is waited for, given the marked inputs; witness numbers the last such token found.
 	awaits  map[*definition.Activity]bool
-	witness *Execution
+	witness uint32
 }
 
 func (p *parking) add(token *Execution) {
@@ -138,7 +138,7 @@ func (s *scope) awaitedBy(join *waitingJoin) func(yield func(*Execution) bool) {
 		if join.marked == len(join.Incoming) {
 			return
 		}
-		for _, x := range s.children {
+		for x := range s.children.All() {
 			if s.awaits(join, x) && !yield(x) {
 				return
 			}
@@ -224,10 +224,11 @@ func (t *Tree) releaseJoin(scope *Execution) bool {
 next:
 	for _, id := range slices.Sorted(maps.Keys(scope.parked.undecided)) {
 		join := scope.parked.undecided[id]
-		if join.witness != nil && t.holds(join.witness) && scope.awaits(join, join.witness) {
+		if x := scope.children.Get(join.witness); x != nil && scope.awaits(join, x) {
 			continue
 		}
-		for join.witness = range scope.awaitedBy(join) {
+		for x := range scope.awaitedBy(join) {
+			join.witness = x.Number
 			continue next
 		}
 		t.release(scope, join)

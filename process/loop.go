@@ -51,7 +51,7 @@ func (t *Tree) turn(x *Execution) error {
 			t.route(x)
 			return nil
 		case early:
-			if err := t.sendAhead(x); err != nil || !t.holds(x) {
+			if err := t.sendAhead(x); err != nil || !x.open {
 				return err
 			}
 		}

@@ -29,7 +29,7 @@ func (p *patch) UnmarshalJSON(encoded []byte) error {
 
 func (p *patch) note(x *Execution) {
 	switch {
-	case x.tree.holds(x):
+	case x.open:
 		p.set = append(p.set, stored{Execution: x})
 	case x.stored:
 		p.removed = append(p.removed, x.Number)
@@ -125,7 +125,7 @@ func (c *Change) AppendPatch(out []byte) ([]byte, error) { return c.patch.append
 // Snapshot encodes a flushed tree as one patch that replaces all before it.
 func (t *Tree) Snapshot() ([]byte, error) {
 	whole := patch{next: t.next, contexts: map[uint32]data.Values{}}
-	for _, x := range inOrder(t.open) {
+	for _, x := range t.open.Values() {
 		whole.note(x)
 		if x.IsProcess() && len(x.context) > 0 {
 			whole.contexts[x.Number] = x.context

@@ -211,6 +211,7 @@ func (w *walk) check(cmd process.Command) {
 
 // store takes in a change as the shell would, and holds it against the tree.
 func (w *walk) store(change *process.Change) {
+	defer change.Release()
 	for _, history := range change.Histories {
 		id, events := history.Process.ID(), slices.Clone(history.Events)
 		w.commits = append(w.commits, func(r *process.Restorer) { r.Events(id, events) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -79,8 +80,8 @@ func (r *Restorer) Tree(id uuid.UUID, library Library) (*Tree, error) {
 	t := New(id)
 	t.next = r.next
 	// A parent has a lower number than its children, so it is linked first.
-	for _, x := range inOrder(r.open) {
-		parent := t.open[x.Parent]
+	for _, x := range slices.SortedFunc(maps.Values(r.open), byNumber) {
+		parent := t.open.Get(x.Parent)
 		if (parent == nil) != (x.Number == 0) {
 			return nil, fmt.Errorf("%w: in process %s, %d has no parent", ErrDamaged, id, x.Number)
 		}

@@ -13,7 +13,7 @@ import (
 // time: for an execution that has nothing to do, it does nothing.
 func (t *Tree) advance(x *Execution) {
 	switch {
-	case !t.holds(x) || x.State == lifecycle.Suspended || x.Incident != "":
+	case !x.open || x.State == lifecycle.Suspended || x.Incident != "":
 	case x.Role == Alarm:
 		t.ringHeld(x)
 	case x.IsProcess() || x.doing() == definition.Block:
@@ -37,8 +37,8 @@ func (t *Tree) advance(x *Execution) {
 
 // activate makes an instance of an activity in a scope.
 func (t *Tree) activate(scope *Execution, a *definition.Activity) *Execution {
-	x := &Execution{Activity: a.ID}
-	if a.Loop != nil {
+	x := executions.Get().(*Execution)
+	if x.Activity = a.ID; a.Loop != nil {
 		x.Role = Loop
 	}
 	return t.instantiate(x, scope)

@@ -23,8 +23,8 @@ func (t *Tree) add(x, parent *Execution) *Execution {
 
 // link derives all of x that is not stored.
 func (t *Tree) link(x, parent *Execution) {
-	x.tree, x.parent = t, parent
-	t.open[x.Number] = x
+	x.tree, x.parent, x.open = t, parent, true
+	t.open.Put(x.Number, x)
 	if x.IsProcess() {
 		x.process, x.processState = x, &processState{}
 	} else {
@@ -40,7 +40,7 @@ func (t *Tree) link(x, parent *Execution) {
 		return
 	}
 	parent.openScope()
-	parent.children[x.Number] = x
+	parent.children.Put(x.Number, x)
 	switch x.Role {
 	case Token:
 		parent.parked.add(x)
@@ -63,19 +63,20 @@ func (t *Tree) link(x, parent *Execution) {
 
 func (x *Execution) openScope() {
 	if x.scope == nil {
-		x.scope = &scope{children: map[uint32]*Execution{}}
+		x.scope = &scope{}
 	}
 }
 
 // remove takes x out of the tree.
 func (t *Tree) remove(x *Execution) {
 	t.touch(x)
-	delete(t.open, x.Number)
+	t.open.Delete(x.Number)
+	x.open = false
 	parent := x.parent
 	if parent == nil {
 		return
 	}
-	delete(parent.children, x.Number)
+	parent.children.Delete(x.Number)
 	// However a token goes, a join or the scope itself may have waited for that.
 	if x.inFlow() && !x.IsProcess() {
 		t.schedule(parent)
@@ -139,8 +140,6 @@ func (x *Execution) holdsUp(mutex string, seen map[string]bool) bool {
 	}
 	return false
 }
-
-func (t *Tree) holds(x *Execution) bool { return t.open[x.Number] == x }
 
 // move changes x's state, and returns the event for the caller to add to.
 func (t *Tree) move(x *Execution, to lifecycle.State) *audit.Event {

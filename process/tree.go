@@ -12,7 +12,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/wfmc-go/engine/definition"
 	"github.com/wfmc-go/engine/internal/fault"
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/internal/ordered"
 	"github.com/wfmc-go/engine/lifecycle"
 )
 
@@ -73,11 +73,10 @@ type Command interface {
 type Tree struct {
 	id   uuid.UUID
 	root *Execution
-	open map[uint32]*Execution
+	open ordered.Map[Execution]
 	next uint32
 
-	// leases counts the steps that each engine node is running.
-	leases map[string]int
+	leases []lease
 
 	// These last for one command.
 	env    Env
@@ -89,11 +88,16 @@ type Tree struct {
 	// These last until the next Flush.
 	touched []*Execution
 	written []*Execution
+
+	// room is where those three lists begin, so that a step finds them beside the rest.
+	room [8]*Execution
 }
 
 // New returns an empty tree, ready for [Create].
 func New(id uuid.UUID) *Tree {
-	return &Tree{id: id, open: map[uint32]*Execution{}, leases: map[string]int{}}
+	t := &Tree{id: id}
+	t.agenda, t.touched, t.written = t.room[0:0:4], t.room[4:4:7], t.room[7:7]
+	return t
 }
 
 // Closed returns a tree that stands for a closed root process: it refuses
@@ -112,17 +116,17 @@ func (t *Tree) Root() *Execution { return t.root }
 
 // Open returns the open processes and activities, oldest first.
 func (t *Tree) Open() []*Execution {
-	return slices.DeleteFunc(inOrder(t.open), (*Execution).hidden)
+	return slices.DeleteFunc(t.open.Values(), (*Execution).hidden)
 }
 
 // Alarms returns the armed triggers, oldest first.
 func (t *Tree) Alarms() []*Execution {
-	return slices.DeleteFunc(inOrder(t.open), func(x *Execution) bool { return x.Role != Alarm })
+	return slices.DeleteFunc(t.open.Values(), func(x *Execution) bool { return x.Role != Alarm })
 }
 
 // Find returns the open process or activity with that id, or nil.
 func (t *Tree) Find(id uuid.UUID) *Execution {
-	if x := t.open[ids.Number(id)]; x != nil && ids.Root(id) == t.id && !x.hidden() {
+	if x := t.open.Get(ids.Number(id)); x != nil && ids.Root(id) == t.id && !x.hidden() {
 		return x
 	}
 	return nil
@@ -172,13 +176,6 @@ func (t *Tree) schedule(x *Execution) {
 		x.scheduled = true
 		t.agenda = append(t.agenda, x)
 	}
-}
-
-func inOrder(set map[uint32]*Execution) []*Execution {
-	if len(set) == 0 {
-		return nil
-	}
-	return slices.SortedFunc(maps.Values(set), byNumber)
 }
 
 func byNumber(a, b *Execution) int { return cmp.Compare(a.Number, b.Number) }

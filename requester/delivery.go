@@ -14,6 +14,7 @@ import (
 	"github.com/wfmc-go/engine/activity"
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/internal/lazy"
 	"github.com/wfmc-go/engine/internal/poll"
 )
 
@@ -154,8 +155,8 @@ func (d *Delivery) deliver(ctx context.Context, p *parcel) {
 		}
 	}()
 	if p.err = cmp.Or(p.Damage, errNoReturn); p.Damage == nil {
-		ctx, cancel := context.WithTimeout(ctx, receiveTimeout)
-		defer cancel()
+		ctx := &lazy.Context{Parent: ctx, Until: time.Now().Add(receiveTimeout)}
+		defer ctx.Cancel()
 		p.err = d.Receiver(ctx, p.Event)
 	}
 }

@@ -64,6 +64,12 @@ func (c *Commit) Size() (size int) {
 	return size
 }
 
+// Plain reports whether the commit only appends to history, as most steps do.
+func (c *Commit) Plain() bool {
+	others := len(c.Created) + len(c.Updated) + len(c.Queued) + len(c.Dequeued) + len(c.Leased) + len(c.Released) + len(c.Notifications)
+	return others == 0 && c.Snapshot == nil
+}
+
 // AddRow appends a row of history, to be sealed.
 func (c *Commit) AddRow(version int64) *HistoryRow {
 	c.History = slices.Grow(c.History, 1)[:len(c.History)+1]
@@ -92,22 +98,22 @@ func (s Store) Writing(ctx context.Context, f func(Store) error) error {
 	return s.transact(ctx, writing, func(s Store, _ pgx.Tx) error { return f(s) })
 }
 
-// Write stores the commits in one transaction, with one round trip or two. If one has
+// Write stores the commits in one transaction, with one round trip. If one has
 // lost a race, it fails and stores none; [Store.WriteWinners] then sorts it out.
 func (s Store) Write(ctx context.Context, commits []*Commit) error {
 	// In order of key, rows find their pages of each index at hand.
 	slices.SortFunc(commits, func(a, b *Commit) int { return bytes.Compare(a.Root[:], b.Root[:]) })
 	history := gather(commits, func(c *Commit) []HistoryRow { return c.History })
-	if len(history) >= copyFrom {
-		b := s.batch(durable + `, ` + byIndex)
-		b.insertKeys(commits, nil)
-		b.writeRest(commits)
-		return s.copyThen(ctx, history, b)
-	}
 	b := s.batch(writing)
 	b.insertKeys(commits, nil)
-	b.insertHistory(history, nil)
-	b.writeRest(commits)
+	if s.direct {
+		b.add(copyHistory)
+	} else {
+		b.insertHistory(history, nil)
+	}
+	if b.writeRest(commits); s.direct {
+		return b.stream(ctx, history)
+	}
 	return b.send(ctx)
 }
 

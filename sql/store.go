@@ -30,13 +30,16 @@ type Store struct {
 	own       bool // tx is not a caller's
 	schema    string
 	qualified *sync.Map // statement → the same with the schema
+	// direct says that the pool reaches the server with no pooler in between.
+	direct bool
 	// keySalt comes from Migrate.
 	keySalt uuid.UUID
 }
 
 // New returns a Store for the schema of that name.
 func New(pool *pgxpool.Pool, schema string) Store {
-	return Store{pool: pool, schema: pgx.Identifier{schema}.Sanitize(), qualified: new(sync.Map)}
+	direct := pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
+	return Store{pool: pool, direct: direct, schema: pgx.Identifier{schema}.Sanitize(), qualified: new(sync.Map)}
 }
 
 // On returns a Store for the same schema on another pool.

@@ -1,17 +1,18 @@
 package wfmc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/wfmc-go/engine/activity"
 	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/internal/crew"
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/internal/lazy"
 	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/sql"
 )
@@ -19,10 +20,11 @@ import (
 // attempt is one run of a handler, from its claim until its outcome is stored
 // or no longer wanted.
 type attempt struct {
+	node    *node
 	work    activity.Work
 	handler *handler
 	began   time.Time
-	ctx     attemptContext
+	ctx     lazy.Context
 
 	// Whoever sets reported, the handler's goroutine or the watch for time-outs,
 	// fills in the outcome and submits the report.
@@ -35,6 +37,8 @@ type attempt struct {
 	unstorable error
 }
 
+func (a *attempt) number() uint32 { return ids.Number(a.work.ActivityID) }
+
 func (a *attempt) expired(age time.Duration) bool {
 	return a.handler.Timeout > 0 && age >= a.handler.Timeout
 }
@@ -43,7 +47,8 @@ func (a *attempt) timedOut() error { return fmt.Errorf("timed out after %s", a.h
 
 // claimOffered claims the work that commands have just offered and that this
 // node can run. So a step needs no queue row, and one commit instead of two.
-func (n *node) claimOffered(t *tree, now time.Time, claims []*attempt) ([]*attempt, error) {
+func (n *node) claimOffered(in *instance) error {
+	t, now := in.tree, in.tree.time
 	for _, x := range t.Touched() {
 		wait := x.Wait()
 		if wait.Kind != process.ForWork || wait.Due > now.UnixMicro() {
@@ -71,11 +76,11 @@ func (n *node) claimOffered(t *tree, now time.Time, claims []*attempt) ([]*attem
 			if errors.Is(err, ErrStaleAttempt) {
 				continue
 			}
-			return claims, err
+			return err
 		}
-		claims = append(claims, &attempt{work: x.Work(), handler: h})
+		in.round.claims = append(in.round.claims, &attempt{node: n, work: x.Work(), handler: h, ctx: lazy.Context{Parent: context.Background()}})
 	}
-	return claims, nil
+	return nil
 }
 
 // beginAttempt counts the attempt before it looks whether the node is closing,
@@ -96,28 +101,28 @@ func (n *node) dropAttempt(h *handler) {
 	n.releaseSlot(h)
 }
 
-// dispatch readies the claimed attempts, if their claim was stored.
-func (n *node) dispatch(in *instance, claims []*attempt, commitErr error) {
-	for _, a := range claims {
-		if commitErr != nil {
+// dispatch has the round's claimed attempts run, if their claim was stored.
+// It leaves the last in the round, to follow the instance's own job.
+func (n *node) dispatch(in *instance) {
+	for _, a := range in.round.claims {
+		if in.round.err != nil {
 			n.dropAttempt(a.handler)
 			continue
 		}
 		if a.began = time.Now(); a.handler.Timeout > 0 {
-			a.ctx.deadline = a.began.Add(a.handler.Timeout)
+			a.ctx.Until = a.began.Add(a.handler.Timeout)
 		}
-		if in.attempts == nil {
-			in.attempts = map[uuid.UUID]*attempt{}
+		in.attempts.Put(a.number(), a)
+		if in.round.ready != nil {
+			n.crew.Add(in.round.ready)
 		}
-		in.attempts[a.work.ActivityID] = a
-		in.ready = append(in.ready, a)
+		in.round.ready = a
 	}
 }
 
-// run calls the handler and reports. It returns the instance if the caller is to
-// serve it.
-func (n *node) run(a *attempt) *instance {
-	returned, waited := false, time.Since(a.began)
+// Run calls the handler and reports.
+func (a *attempt) Run() crew.Job {
+	n, returned, waited := a.node, false, time.Since(a.began)
 	defer func() {
 		if returned {
 			return
@@ -147,12 +152,12 @@ func (n *node) run(a *attempt) *instance {
 }
 
 func (n *node) submitReport(a *attempt, values data.Values, failed error) {
-	if in := n.enqueueReport(a, values, failed); in != nil {
-		go n.work(in, nil)
+	if job := n.enqueueReport(a, values, failed); job != nil {
+		n.crew.Add(job)
 	}
 }
 
-func (n *node) enqueueReport(a *attempt, values data.Values, failed error) *instance {
+func (n *node) enqueueReport(a *attempt, values data.Values, failed error) crew.Job {
 	if a.reported.Swap(true) {
 		return nil
 	}
@@ -184,7 +189,7 @@ func (n *node) reportFailed(in *instance, r *request, roundErr error) bool {
 		err = r.err
 	}
 	switch {
-	case err == nil || in.attempts[a.work.ActivityID] != a:
+	case err == nil || in.attempts.Get(a.number()) != a:
 		return false
 	case errors.Is(err, process.ErrBug) || !sql.Transient(err):
 		if a.unstorable != nil {
@@ -197,31 +202,30 @@ func (n *node) reportFailed(in *instance, r *request, roundErr error) bool {
 	return true
 }
 
-// endedIn returns the attempts that the tree no longer waits for. Unless the
+// noteEnded lists the attempts that the tree no longer waits for. Unless the
 // tree is new to this node, only what commands touched can have changed.
-func endedIn(in *instance, all bool, ended []*attempt) []*attempt {
+func (r *round) noteEnded(in *instance, all bool) {
 	check := func(a *attempt) {
 		if x := in.tree.Find(a.work.ActivityID); x == nil || !x.Attempting(a.work.Attempt) {
-			ended = append(ended, a)
+			r.ended = append(r.ended, a)
 		}
 	}
 	if all {
-		for _, a := range in.attempts {
+		for a := range in.attempts.All() {
 			check(a)
 		}
-		return ended
+		return
 	}
 	for _, x := range in.tree.Touched() {
-		if a := in.attempts[x.ID()]; a != nil {
+		if a := in.attempts.Get(x.Number); a != nil {
 			check(a)
 		}
 	}
-	return ended
 }
 
 func (n *node) end(in *instance, a *attempt) {
 	a.reported.Store(true)
-	a.ctx.cancel()
-	delete(in.attempts, a.work.ActivityID)
+	a.ctx.Cancel()
+	in.attempts.Delete(a.number())
 	n.attempts.Add(-1)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/wfmc-go/engine/internal/crew"
 	"github.com/wfmc-go/engine/internal/localpg"
 	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/process"
@@ -45,13 +46,13 @@ type node struct {
 	// taking ends when Close begins, and alive when it stops waiting.
 	taking, alive    context.Context
 	stopTaking, kill context.CancelFunc
-	// Close waits for these in turn: each group needs those after it.
-	takers, keepers, committers sync.WaitGroup
-	closeOnce                   sync.Once
+	// Close waits for these in turn: the first need the second.
+	takers, keepers sync.WaitGroup
+	closeOnce       sync.Once
 
-	commits chan *submission
-	// gathering is held by the committer whose turn it is.
-	gathering sync.Mutex
+	// crew runs instances, attempts and committers.
+	crew                       crew.Crew
+	plainCommits, otherCommits committer
 	// committed counts the commits since the queues were last looked at for dead rows.
 	committed atomic.Int64
 	// alone bounds the connections that commits outside a group may hold.
@@ -87,7 +88,6 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	n := &node{
 		id:          rand.Text()[:10],
 		config:      config,
-		commits:     make(chan *submission, 2048),
 		starts:      make(chan struct{}, 4096),
 		alone:       make(chan struct{}, 4),
 		workPace:    poll.New(),
@@ -105,9 +105,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	n.alive, n.kill = context.WithCancel(context.Background())
 	n.taking, n.stopTaking = context.WithCancel(n.alive)
 	n.own = n.library(n.alive, n.store)
-	for range committers {
-		n.committers.Go(n.commitGroups)
-	}
+	n.plainCommits.node, n.otherCommits.node = n, n
 	n.keepers.Go(n.keepLease)
 	n.keepers.Go(n.watchAttempts)
 	n.keepers.Go(n.watchWaiters)
@@ -175,8 +173,7 @@ func (e *Engine) Close(ctx context.Context) (err error) {
 		}
 		n.locked(n.kill)
 		n.keepers.Wait()
-		close(n.commits)
-		n.committers.Wait()
+		n.crew.Retire()
 		n.eachAttempt(n.end)
 
 		// Without this, others take over when the lease runs out.

@@ -3,16 +3,18 @@ package wfmc
 import (
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/wfmc-go/engine/internal/crew"
 	"github.com/wfmc-go/engine/sql"
 )
 
 const (
 	// Three groups at a time keep the database, its disk and the node busy together.
-	committers = 3
+	mostGroups = 3
 	// fullGroup is the size from which a larger group gains little.
 	fullGroup = 128
 	// maxGroupBytes keeps a group of large commits within a statement's limits.
@@ -21,98 +23,135 @@ const (
 	slowCommit = 5 * time.Millisecond
 )
 
-// commitGroups writes all that is waiting: a lone commit goes at once, and under
-// load groups grow by themselves. A small group costs nearly as much as a large
-// one, so the next is left to grow until it is written, or proves slow.
-func (n *node) commitGroups() {
-	var carefulUntil time.Time
-	for {
-		n.gathering.Lock()
-		group := n.nextGroup()
-		if group == nil {
-			n.gathering.Unlock()
-			return
-		}
-		if len(group) >= fullGroup {
-			n.gathering.Unlock()
-			n.writeGroup(group, &carefulUntil)
-			continue
-		}
-		slow := time.AfterFunc(slowCommit, n.gathering.Unlock)
-		if n.writeGroup(group, &carefulUntil); slow.Stop() {
-			n.gathering.Unlock()
-		}
+// committer is the job that writes all commits that are waiting: a lone one goes at
+// once, and under load groups grow by themselves. A small group costs nearly as much
+// as a large one, so the next is left to grow until it is written, or proves slow.
+type committer struct {
+	node *node
+
+	mu      sync.Mutex
+	waiting []*instance
+	// writing counts the groups under way. Held says that one holds the next back,
+	// and due that the job is with the crew.
+	writing   int
+	held, due bool
+	// Where one race was lost, more will be: until then, groups expect to lose.
+	carefulUntil time.Time
+}
+
+// commit has the round's commit written, and then gives the instance back to the crew.
+// Plain steps have a committer of their own: their groups need only two statements,
+// and so are written while those with starts and endings still run theirs.
+func (n *node) commit(in *instance) crew.Job {
+	c := &n.otherCommits
+	if in.round.commit.Plain() {
+		c = &n.plainCommits
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting = append(c.waiting, in)
+	return c.next()
+}
+
+// next returns the committer if it is to be run. It needs c.mu.
+func (c *committer) next() crew.Job {
+	if c.due || len(c.waiting) == 0 || c.writing == mostGroups || c.held && len(c.waiting) < fullGroup {
+		return nil
+	}
+	c.due = true
+	return c
+}
+
+// change applies f, and has the next group written if that lets it go.
+func (c *committer) change(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+	if job := c.next(); job != nil {
+		c.node.crew.Add(job)
 	}
 }
 
-func (n *node) writeGroup(group []*submission, carefulUntil *time.Time) {
-	commits := make([]*sql.Commit, len(group))
-	for i, s := range group {
-		commits[i] = s.commit
-	}
-	n.committed.Add(int64(len(group)))
-	began := time.Now()
-	if began.After(*carefulUntil) {
-		err := n.store.Write(n.alive, commits)
-		n.config.Observer.committed(len(commits), began, err)
-		for _, s := range group {
-			if s.tried(err) == nil {
-				s.done <- nil
-			}
+func (c *committer) Run() crew.Job {
+	// The callers whom the last group let go may be about to come back.
+	runtime.Gosched()
+	var group []*instance
+	var careful bool
+	var slow *time.Timer
+	c.change(func() {
+		group, careful = c.take(), time.Now().Before(c.carefulUntil)
+		if c.writing, c.due = c.writing+1, false; len(group) < fullGroup && !c.held {
+			c.held, slow = true, time.AfterFunc(slowCommit, func() { c.change(func() { c.held = false }) })
 		}
-		if err == nil {
-			return
-		}
-		if sql.Outdated(err) {
-			if group = slices.DeleteFunc(group, (*submission).loseIfGuessed); len(group) > 0 {
-				n.writeGroup(group, carefulUntil)
-			}
-			return
-		}
+	})
+	c.node.committed.Add(int64(len(group)))
+	lost := c.node.writeGroup(group, careful)
+	jobs := make([]crew.Job, len(group))
+	for i, in := range group {
+		jobs[i] = in
 	}
-	won, err := n.store.WriteWinners(n.alive, commits)
-	if n.config.Observer.committed(len(won), began, err); len(won) < len(commits) {
-		// Where one race was lost, more will be; spare the first try for a while.
-		*carefulUntil = time.Now().Add(time.Second)
+	if len(jobs) > 1 {
+		c.node.crew.Add(jobs[1:]...)
 	}
-	for _, s := range group {
-		if err == nil && !slices.Contains(won, s.commit) {
-			s.done <- errLost
-		} else {
-			s.done <- s.tried(err)
+	c.change(func() {
+		if c.writing--; slow != nil && slow.Stop() {
+			c.held = false
 		}
-	}
+		if lost {
+			c.carefulUntil = time.Now().Add(time.Second)
+		}
+	})
+	return jobs[0]
 }
 
-// nextGroup returns nil once the node is closed.
-func (n *node) nextGroup() (group []*submission) {
-	s := <-n.commits
+// take needs c.mu.
+func (c *committer) take() []*instance {
 	// A long queue says that commits take long, and then their size is what counts.
-	most := max(fullGroup, len(n.commits)/2)
-	for size, began := 0, time.Now(); s != nil; {
-		group = append(slices.Grow(group, min(len(n.commits), most-len(group))), s)
-		if size += s.commit.Size(); len(group) == most || size > maxGroupBytes {
-			return group
-		}
-		// Those whom the last group let go may be about to come back. In a program that
-		// keeps its cores busy, a yield takes long, and one is enough.
-		if len(n.commits) == 0 && time.Since(began) < time.Millisecond {
-			runtime.Gosched()
-		}
-		select {
-		case s = <-n.commits:
-		default:
-			return group
-		}
+	count, most := 0, min(len(c.waiting), max(fullGroup, len(c.waiting)/2))
+	for size := 0; count < most && size <= maxGroupBytes; count++ {
+		size += c.waiting[count].round.commit.Size()
 	}
+	group := slices.Clone(c.waiting[:count])
+	c.waiting = slices.Delete(c.waiting, 0, count)
 	return group
 }
 
+// writeGroup tells each member's round how it went, and reports whether any lost.
+func (n *node) writeGroup(group []*instance, careful bool) (lost bool) {
+	commits := make([]*sql.Commit, len(group))
+	for i, in := range group {
+		commits[i] = in.round.commit
+	}
+	began := time.Now()
+	if !careful {
+		err := n.store.Write(n.alive, commits)
+		n.config.Observer.committed(len(commits), began, err)
+		for _, in := range group {
+			in.round.tried(err)
+		}
+		if err == nil {
+			return false
+		}
+		if sql.Outdated(err) {
+			group = slices.DeleteFunc(slices.Clone(group), loseIfGuessed)
+			return len(group) > 0 && n.writeGroup(group, false)
+		}
+	}
+	won, err := n.store.WriteWinners(n.alive, commits)
+	n.config.Observer.committed(len(won), began, err)
+	for _, in := range group {
+		if in.round.tried(err); err == nil && !slices.Contains(won, in.round.commit) {
+			in.round.err = errLost
+		}
+	}
+	return len(won) < len(commits)
+}
+
 // loseIfGuessed answers a commit that rests on an unchecked view of the catalog.
-func (s *submission) loseIfGuessed() bool {
-	guessed := s.commit.Revision != uuid.Nil
+func loseIfGuessed(in *instance) bool {
+	guessed := in.round.commit.Revision != uuid.Nil
 	if guessed {
-		s.done <- errLost
+		in.round.err = errLost
 	}
 	return guessed
 }

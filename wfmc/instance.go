@@ -6,6 +6,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/wfmc-go/engine/internal/crew"
+	"github.com/wfmc-go/engine/internal/ordered"
 	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/process"
 )
@@ -32,23 +34,23 @@ type request struct {
 }
 
 // instance is a tree that this node is working on: it has requests or attempts.
-// At most one goroutine serves it at a time. Requests that arrive while a commit
+// While it has requests it is served: it is one job, with the crew or the committer.
+// Requests that arrive while a commit
 // is under way all go into the next.
 type instance struct {
-	id uuid.UUID
+	node *node
+	id   uuid.UUID
 
 	// Guarded by node.mu.
 	inbox  []*request
 	served bool
 	closed *Process
 
-	// These belong to the goroutine that serves, and to node.mu while none does.
+	// These belong to the job, and to node.mu while the instance is not served.
 	// A nil tree is to be loaded.
 	tree     *tree
-	attempts map[uuid.UUID]*attempt
-	// ready are the attempts whose claim is stored, and that are yet to be run.
-	ready      []*attempt
-	submission submission
+	attempts ordered.Map[attempt]
+	round    round
 }
 
 // call submits a request and waits for its answer.
@@ -64,13 +66,13 @@ func (n *node) call(ctx context.Context, root uuid.UUID, r *request) error {
 }
 
 func (n *node) submit(root uuid.UUID, r *request) {
-	if in := n.enqueue(root, r); in != nil {
-		go n.work(in, nil)
+	if job := n.enqueue(root, r); job != nil {
+		n.crew.Add(job)
 	}
 }
 
-// enqueue returns the instance if no one serves it. The caller then must.
-func (n *node) enqueue(root uuid.UUID, r *request) *instance {
+// enqueue returns the instance if no one serves it. The caller then must have it run.
+func (n *node) enqueue(root uuid.UUID, r *request) crew.Job {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.alive.Err() != nil {
@@ -80,7 +82,7 @@ func (n *node) enqueue(root uuid.UUID, r *request) *instance {
 	in := n.instances[root]
 	if in == nil {
 		if in = n.resting.take(root); in == nil {
-			in = &instance{id: root}
+			in = &instance{node: n, id: root}
 		}
 		n.instances[root] = in
 	}
@@ -90,18 +92,6 @@ func (n *node) enqueue(root uuid.UUID, r *request) *instance {
 	in.served = true
 	n.keepers.Add(1)
 	return in
-}
-
-// work serves an instance and runs an attempt by turns, beginning with whichever
-// it is given. So a sequence of steps stays on one goroutine, with no hand-over.
-func (n *node) work(in *instance, a *attempt) {
-	for in != nil || a != nil {
-		if in != nil {
-			in, a = nil, n.serve(in)
-		} else {
-			in, a = n.run(a), nil
-		}
-	}
 }
 
 func (r *request) apply(t *tree, env process.Env) error {
@@ -121,45 +111,55 @@ func (r *request) answer(err error) {
 	}
 }
 
-// serve runs rounds until no request is left. It returns one attempt for its
-// caller to run, having started the others.
-func (n *node) serve(in *instance) (last *attempt) {
-	defer n.keepers.Done()
-	var kept []*request
-	for {
-		n.mu.Lock()
-		requests, alive := in.inbox, n.alive.Err() == nil
-		if in.inbox = nil; kept != nil {
-			requests = append(kept, requests...)
-		}
-		if !alive || len(requests) == 0 && (in.tree != nil || len(in.attempts) == 0) {
-			if in.served = false; len(in.attempts) == 0 {
-				delete(n.instances, in.id)
-				n.resting.put(in)
+// Run goes on with the instance's rounds, until one waits for its commit or no
+// request is left.
+func (in *instance) Run() crew.Job {
+	n, r := in.node, &in.round
+	for over := true; ; {
+		if r.commit == nil {
+			ready := r.ready
+			if r.ready = nil; over && !n.beginRound(in) {
+				return ready
+			} else if ready != nil {
+				n.crew.Add(ready)
 			}
-			n.mu.Unlock()
-			for _, r := range requests {
-				r.answer(errClosed)
+			if r.err = n.prepare(in); r.commit != nil {
+				return n.commit(in)
 			}
-			return last
 		}
-		n.mu.Unlock()
-
-		if last != nil {
-			go n.work(nil, last)
-		}
-		kept, last = n.round(in, requests), nil
-		for _, a := range in.ready {
-			if last != nil {
-				go n.work(nil, last)
-			}
-			last = a
-		}
-		clear(in.ready)
-		if in.ready = in.ready[:0]; len(kept) > 0 || in.tree == nil && len(in.attempts) > 0 {
+		if over = n.conclude(in); over && (len(r.requests) > 0 || in.tree == nil && in.attempts.Len() > 0) {
 			poll.Sleep(n.alive.Done(), poll.Longest)
 		}
 	}
+}
+
+// beginRound takes the requests that wait. If there is nothing to do, it reports
+// false, and the instance is no longer served.
+func (n *node) beginRound(in *instance) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	r := &in.round
+	r.requests = append(r.requests, in.inbox...)
+	clear(in.inbox)
+	in.inbox = in.inbox[:0]
+	// Attempts need a tree, which says whether they are still wanted.
+	if n.alive.Err() == nil && (len(r.requests) > 0 || in.tree == nil && in.attempts.Len() > 0) {
+		for _, q := range r.requests {
+			if q.creates {
+				r.starts++
+			}
+		}
+		return true
+	}
+	for _, q := range r.requests {
+		q.answer(errClosed)
+	}
+	if in.served = false; in.attempts.Len() == 0 {
+		delete(n.instances, in.id)
+		n.resting.put(in)
+	}
+	n.keepers.Done()
+	return false
 }
 
 // watchAttempts reports the attempts that have run past their time. It also
@@ -199,7 +199,7 @@ func (n *node) eachAttempt(visit func(*instance, *attempt)) {
 	n.locked(func() {
 		for _, in := range n.instances {
 			if !in.served {
-				for _, a := range in.attempts {
+				for a := range in.attempts.All() {
 					visit(in, a)
 				}
 			}

@@ -4,6 +4,8 @@ import (
 	"container/list"
 
 	"github.com/google/uuid"
+
+	"github.com/wfmc-go/engine/internal/ordered"
 )
 
 // Bounds on the trees that are kept at rest. The bytes are those of their
@@ -28,7 +30,7 @@ type restingTree struct {
 
 func (r *restingTrees) put(in *instance) {
 	entry := restingTree{instance: in}
-	in.attempts, in.ready, in.submission = nil, nil, submission{}
+	in.attempts, in.inbox, in.round = ordered.Map[attempt]{}, nil, round{}
 	switch {
 	case in.closed != nil:
 		in.tree, entry.bytes = nil, in.closed.Context.Size()

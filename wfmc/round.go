@@ -8,119 +8,148 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/wfmc-go/engine/internal/crew"
 	"github.com/wfmc-go/engine/process"
+	"github.com/wfmc-go/engine/requester"
 	"github.com/wfmc-go/engine/sql"
 )
 
 // errLost says that another commit took the version or the key, or changed the catalog.
 var errLost = errors.New("lost a race")
 
-// round runs the requests as one commit and answers them. It returns the
-// reports that must be tried again.
-func (n *node) round(in *instance, requests []*request) (kept []*request) {
-	for _, r := range requests {
-		if r.creates {
-			defer func() { <-n.starts }()
-		}
-	}
-	requests = slices.DeleteFunc(requests, (*request).abandoned)
-	err := n.tryRound(in, requests)
-	// A process that steps faster than it can be loaded would win every race.
-	for losses := 1; errors.Is(err, errLost) && (len(requests) == 0 || !requests[0].creates); losses++ {
-		requests = slices.DeleteFunc(requests, (*request).abandoned)
-		if in.tree = nil; losses < 3 {
-			err = n.tryRound(in, requests)
-		} else if err = n.reservedRound(in, requests); sql.Blocked(err) {
-			err = errLost
-		}
-	}
-	if err != nil {
-		in.tree = nil
-	}
-	for _, r := range requests {
-		switch {
-		case r.attempt == nil && err == nil:
-			r.answer(r.err)
-		case r.attempt == nil && errors.Is(err, errLost):
-			r.answer(err)
-		case r.attempt == nil:
-			r.answer(unavailable(err))
-		case n.reportFailed(in, r, err):
-			kept = append(kept, r)
-		}
-	}
-	if errors.Is(err, ErrNotFound) || errors.Is(err, process.ErrDamaged) {
-		for _, a := range in.attempts {
-			n.end(in, a)
-		}
-	}
-	return kept
+// round is the requests that go into one commit, from their turn until their answer.
+type round struct {
+	requests []*request
+	// starts counts its places in node.starts, and losses the races that it has lost.
+	starts, losses int
+	// ready is an attempt whose claim is stored, and that the crew has yet to get.
+	ready crew.Job
+
+	// These last for one try.
+	claims, ended []*attempt
+	delivery      *requester.Delivery
+	commit        *sql.Commit
+	err           error
+	// inDoubt says that the commit may have been stored although it gave an error.
+	inDoubt bool
 }
 
-func (n *node) tryRound(in *instance, requests []*request) (err error) {
-	cached := in.tree
-	if in.tree, err = n.applyAll(n.own, in.id, cached, requests); err != nil {
+// prepare runs the requests, and leaves in the round the commit that stores them, if any.
+func (n *node) prepare(in *instance) (err error) {
+	r, cached := &in.round, in.tree
+	r.requests = slices.DeleteFunc(r.requests, (*request).abandoned)
+	if in.tree, err = n.applyAll(n.own, in.id, cached, r.requests); err != nil {
 		return err
 	}
 	t, fresh := in.tree, in.tree != cached
-	now := t.time
-	claims, err := n.claimOffered(t, now, make([]*attempt, 0, 4))
-	defer func() { n.dispatch(in, claims, err) }()
-	if err != nil {
+	if err := n.claimOffered(in); err != nil {
 		return err
 	}
-	ended := endedIn(in, fresh, make([]*attempt, 0, 4))
-	commit, err := t.seal(now)
+	r.noteEnded(in, fresh)
+	commit, err := t.seal(t.time)
 	switch {
 	case err != nil:
 		return err
 	case commit != nil:
-		delivery := n.claimEnding(t, commit)
-		if err := n.commit(&in.submission, commit, func(cause error) { n.giveUp(in, requests, cause) }); err != nil {
-			return err
-		}
-		if delivery != nil {
-			delivery.Hand(t.ending, commit.Notifications[0].Due)
-			commit.Notifications = commit.Notifications[:0]
-		}
-		n.announce(in, commit)
-		commit.Release()
+		r.commit, r.delivery = commit, n.claimEnding(t, commit)
 	case !fresh && !t.root.State.Closed():
 		// Only a commit proves that the tree was current, and there is none.
 		moved, err := n.store.Moved(n.alive, map[uuid.UUID]int64{in.id: t.version})
-		if err != nil {
-			return err
-		}
-		if len(moved) > 0 {
+		if err == nil && len(moved) > 0 {
 			return errLost
 		}
-	}
-	for _, a := range ended {
-		n.end(in, a)
+		return err
 	}
 	return nil
 }
 
+// conclude acts on how a try went. It reports false if the round is to be tried again.
+func (n *node) conclude(in *instance) (over bool) {
+	r := &in.round
+	if r.commit != nil && r.err != nil {
+		r.err = n.insist(in)
+	}
+	n.act(in)
+	for errors.Is(r.err, errLost) && r.starts == 0 {
+		// A process that steps faster than it can be loaded would win every race.
+		if in.tree, r.losses = nil, r.losses+1; r.losses < 3 {
+			return false
+		}
+		if r.err = n.reservedRound(in); sql.Blocked(r.err) {
+			r.err = errLost
+		}
+		n.act(in)
+	}
+	n.answer(in)
+	return true
+}
+
+// act does what follows from the round's commit if that is stored, and ends the try.
+func (n *node) act(in *instance) {
+	r := &in.round
+	if r.err == nil && r.commit != nil {
+		if r.delivery != nil {
+			r.delivery.Hand(in.tree.ending, r.commit.Notifications[0].Due)
+			r.commit.Notifications = r.commit.Notifications[:0]
+		}
+		n.announce(in, r.commit)
+		r.commit.Release()
+	}
+	if r.err == nil {
+		for _, a := range r.ended {
+			n.end(in, a)
+		}
+	}
+	n.dispatch(in)
+	clear(r.claims)
+	clear(r.ended)
+	r.claims, r.ended, r.delivery, r.commit, r.inDoubt = r.claims[:0], r.ended[:0], nil, nil, false
+}
+
+// answer ends a round, and keeps in it the reports that must be tried again.
+func (n *node) answer(in *instance) {
+	r, err := &in.round, in.round.err
+	if err != nil {
+		in.tree = nil
+	}
+	r.requests = slices.DeleteFunc(r.requests, func(q *request) bool {
+		switch {
+		case q.attempt != nil:
+			return !n.reportFailed(in, q, err)
+		case err == nil:
+			q.answer(q.err)
+		case errors.Is(err, errLost):
+			q.answer(err)
+		default:
+			q.answer(unavailable(err))
+		}
+		return true
+	})
+	if errors.Is(err, ErrNotFound) || errors.Is(err, process.ErrDamaged) {
+		for _, a := range in.attempts.Values() {
+			n.end(in, a)
+		}
+	}
+	for r.losses = 0; r.starts > 0; r.starts-- {
+		<-n.starts
+	}
+}
+
 // reservedRound is a round that cannot lose. The work that it offers goes to the
 // queue, so that none is stranded if the reply to its commit is lost.
-func (n *node) reservedRound(in *instance, requests []*request) error {
+func (n *node) reservedRound(in *instance) error {
 	n.alone <- struct{}{}
 	defer func() { <-n.alone }()
-	var commit *sql.Commit
+	r := &in.round
+	r.requests = slices.DeleteFunc(r.requests, (*request).abandoned)
 	err := n.store.Writing(n.alive, func(store sql.Store) (err error) {
-		in.tree, commit, err = n.joinedRound(n.alive, store, in.id, requests, true)
+		in.tree, r.commit, err = n.joinedRound(n.alive, store, in.id, r.requests, true)
 		return err
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		r.noteEnded(in, true)
 	}
-	if commit != nil {
-		n.announce(in, commit)
-	}
-	for _, a := range endedIn(in, true, nil) {
-		n.end(in, a)
-	}
-	return nil
+	return err
 }
 
 // joinedRound runs requests inside the store's transaction.
@@ -175,8 +204,8 @@ func (n *node) applyAll(lib *library, root uuid.UUID, t *tree, requests []*reque
 
 // giveUp lets callers go while the database does not answer. The commit itself
 // is tried until its fate is known, since work may have been claimed in it.
-func (n *node) giveUp(in *instance, requests []*request, cause error) {
-	for _, r := range requests {
+func (n *node) giveUp(in *instance, cause error) {
+	for _, r := range in.round.requests {
 		r.answer(ErrUnavailable.Errorf("the command may yet be applied: %w", cause))
 	}
 	n.locked(func() {

@@ -28,7 +28,7 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 	}
 	// Their lease no longer finds them, so their rows must.
 	for _, p := range change.Rested {
-		c.Updated = append(c.Updated, sql.ProcessRow{ID: p.ID(), Requester: p.Requester, State: p.State, Time: now, Head: t.heads[p.Number]})
+		c.Updated = append(c.Updated, sql.ProcessRow{ID: p.ID(), Requester: p.Requester, State: p.State, Time: now, Head: *p.Head()})
 	}
 	if len(c.History) == 0 {
 		if err := c.AddRow(t.version+1).Seal(c.Root, now, audit.Head{}, nil); err != nil {
@@ -51,13 +51,11 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time) error {
 	p, events := history.Process, history.Events
 	record := c.AddRow(t.version + int64(len(c.History)) + 1)
-	if err := record.Seal(p.ID(), now, t.heads[p.Number], events); err != nil {
+	if err := record.Seal(p.ID(), now, *p.Head(), events); err != nil {
 		return err
 	}
 	record.Tags = audit.TagsOf(p.Definition().ID, t.Root().Requester, events)
-	if t.heads[p.Number] = record.Head; p.State.Closed() {
-		delete(t.heads, p.Number)
-	}
+	*p.Head() = record.Head
 
 	changed := !p.Busy()
 	for i := range events {
@@ -130,7 +128,12 @@ func (t *tree) addSnapshot(c *sql.Commit) error {
 		return nil
 	}
 	state, err := t.Snapshot()
-	c.Snapshot = &sql.Snapshot{Version: t.version, Heads: t.heads, State: state}
+	c.Snapshot = &sql.Snapshot{Version: t.version, Heads: map[uint32]audit.Head{}, State: state}
+	for _, x := range t.Executions() {
+		if x.IsProcess() {
+			c.Snapshot.Heads[x.Number] = *x.Head()
+		}
+	}
 	t.snapshotBytes, t.tailBytes, t.tailRows = len(state), 0, 0
 	return err
 }

@@ -18,8 +18,6 @@ type tree struct {
 	root    sql.ProcessInfo
 	version int64
 	time    time.Time
-	// heads has the end of each open process's chain, by its number.
-	heads map[uint32]audit.Head
 
 	// quiet says that the root is known to have had no notification, and ending is
 	// the event that closed it while that was so.
@@ -37,7 +35,7 @@ type tree struct {
 }
 
 func newTree(id uuid.UUID) *tree {
-	return &tree{Tree: process.New(id), heads: map[uint32]audit.Head{}, quiet: true}
+	return &tree{Tree: process.New(id), quiet: true}
 }
 
 func loadTree(lib *library, root uuid.UUID) (*tree, error) {
@@ -50,46 +48,47 @@ func loadTree(lib *library, root uuid.UUID) (*tree, error) {
 	case stored.Root.State.Closed():
 		return &tree{Tree: process.Closed(root, stored.Root.State), root: stored.Root}, nil
 	}
-	t := &tree{root: stored.Root, version: stored.Snapshot.Version, heads: stored.Snapshot.Heads, snapshotBytes: len(stored.Snapshot.State)}
-	restorer, err := t.replay(stored)
+	t := &tree{root: stored.Root, version: stored.Snapshot.Version, snapshotBytes: len(stored.Snapshot.State)}
+	restorer, heads, err := t.replay(stored)
 	if err != nil {
 		return nil, err
 	}
 	if t.Tree, err = restorer.Tree(root, lib); err != nil {
 		return nil, err
 	}
-	for number := range t.heads {
-		if t.Find(ids.Member(root, number)) == nil {
-			delete(t.heads, number)
+	for number, head := range heads {
+		if p := t.Find(ids.Member(root, number)); p != nil && p.IsProcess() {
+			*p.Head() = head
 		}
 	}
 	return t, nil
 }
 
-func (t *tree) replay(stored sql.StoredTree) (*process.Restorer, error) {
-	restorer := process.NewRestorer()
-	if t.heads == nil {
-		t.heads = map[uint32]audit.Head{}
+// replay also returns the end of each process's chain, by its number.
+func (t *tree) replay(stored sql.StoredTree) (*process.Restorer, map[uint32]audit.Head, error) {
+	restorer, heads := process.NewRestorer(), stored.Snapshot.Heads
+	if heads == nil {
+		heads = map[uint32]audit.Head{}
 	} else if err := restorer.Patch(stored.Snapshot.State); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, row := range stored.Tail {
 		events, err := row.Decode()
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", process.ErrDamaged, err)
+			return nil, nil, fmt.Errorf("%w: %w", process.ErrDamaged, err)
 		}
 		if len(events) > 0 {
 			restorer.Events(row.ProcessID, events)
-			t.heads[ids.Number(row.ProcessID)] = row.Head
+			heads[ids.Number(row.ProcessID)] = row.Head
 		}
 		if len(row.Patch) > 0 {
 			if err := restorer.Patch(row.Patch); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 		t.count(&row)
 	}
-	return restorer, nil
+	return restorer, heads, nil
 }
 
 func (t *tree) count(row *sql.HistoryRow) {

@@ -211,7 +211,8 @@ func (v *verifier) closeTree(tree *told) {
 func (told *told) leadsTo(t *tree) error {
 	same := t.version == told.version
 	for id, p := range told.processes {
-		same = same && (p.State.Closed() || t.heads[ids.Number(id)] == p.Head)
+		x := t.Find(id)
+		same = same && (p.State.Closed() || x != nil && x.IsProcess() && *x.Head() == p.Head)
 	}
 	if !same {
 		return fmt.Errorf("%w: its snapshot does not lead to the end of its history", process.ErrDamaged)

@@ -173,7 +173,7 @@ func TestTheCheckerFindsABrokenEngine(t *testing.T) {
 	t.Parallel()
 	// An abort is acknowledged and not written,
 	// and no one is told of a resume.
-	const commit = "		if err := n.commit("
+	const commit = "		r.commit, r.delivery = commit"
 	broken := build(t, "../../wfmc/round.go", commit, `
 		if len(commit.Notifications) > 0 && len(commit.Moves) > 0 && commit.Moves[0].From == "open.not_running.suspended" {
 			commit.Notifications = commit.Notifications[1:]

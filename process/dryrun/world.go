@@ -103,7 +103,6 @@ func (w *World) Apply(in *Instance, cmd process.Command, by process.By) error {
 	}
 	var events []audit.Event
 	change := in.Tree.Flush()
-	defer change.Release()
 	for _, history := range change.Histories {
 		for _, e := range history.Events {
 			e.ProcessID, e.Time = history.Process.ID(), w.now
