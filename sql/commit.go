@@ -5,9 +5,12 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/wfmc-go/engine/audit"
 )
 
 // Commit is all that one change to one tree writes.
@@ -70,12 +73,20 @@ func (c *Commit) Plain() bool {
 	return others == 0 && c.Snapshot == nil
 }
 
-// AddRow appends a row of history, to be sealed.
-func (c *Commit) AddRow(version int64) *HistoryRow {
+// Chain is where a process's next events go, and what a query finds them by.
+type Chain struct {
+	Process               uuid.UUID
+	Head                  audit.Head
+	Definition, Requester string
+}
+
+// AddRow seals events as a row of history. Its version is the next after the
+// tree's stored one and the commit's other rows.
+func (c *Commit) AddRow(stored int64, now time.Time, chain Chain, events []audit.Event) (*HistoryRow, error) {
 	c.History = slices.Grow(c.History, 1)[:len(c.History)+1]
 	row := &c.History[len(c.History)-1]
-	row.Version, row.Patch, row.Tags = version, row.Patch[:0], ""
-	return row
+	row.Version, row.Patch, row.Tags = stored+int64(len(c.History)), row.Patch[:0], audit.TagsOf(chain.Definition, chain.Requester, events)
+	return row, row.Seal(chain.Process, now, chain.Head, events)
 }
 
 const (

@@ -28,12 +28,11 @@ func (s Store) Record(ctx context.Context, now time.Time, requester string, even
 	if err := b.send(ctx); err != nil {
 		return 0, err
 	}
-	c, events := NewCommit(audit.System), []audit.Event{event}
-	row := c.AddRow(version + 1)
-	if err := row.Seal(audit.System, now, head, events); err != nil {
+	c := NewCommit(audit.System)
+	row, err := c.AddRow(version, now, Chain{Process: audit.System, Head: head, Definition: event.Definition, Requester: requester}, []audit.Event{event})
+	if err != nil {
 		return 0, err
 	}
-	row.Tags = audit.TagsOf(event.Definition, requester, events)
 	b = s.batch("")
 	b.insertHistory([]*HistoryRow{row}, nil)
 	b.insertUnfiled([]*Commit{c})

@@ -2,7 +2,10 @@ package wfmc
 
 import (
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/sql"
@@ -60,4 +63,58 @@ func (n *node) commitAlone(r *round) error {
 		return err
 	}
 	return errLost
+}
+
+// writeGroup tells each member's round how it went, and reports whether any lost.
+func (n *node) writeGroup(group []*instance, careful bool) (lost bool) {
+	commits := make([]*sql.Commit, len(group))
+	for i, in := range group {
+		commits[i] = in.round.commit
+	}
+	began := time.Now()
+	if !careful {
+		err := n.store.Write(n.alive, commits)
+		n.config.Observer.committed(len(commits), began, err)
+		for _, in := range group {
+			in.round.tried(err)
+		}
+		if err == nil {
+			return false
+		}
+		if sql.Outdated(err) {
+			group = slices.DeleteFunc(slices.Clone(group), loseIfGuessed)
+			return len(group) > 0 && n.writeGroup(group, false)
+		}
+	}
+	won, err := n.store.WriteWinners(n.alive, commits)
+	n.config.Observer.committed(len(won), began, err)
+	for _, in := range group {
+		if in.round.tried(err); err == nil && !slices.Contains(won, in.round.commit) {
+			in.round.err = errLost
+		}
+	}
+	return len(won) < len(commits)
+}
+
+// loseIfGuessed answers a commit that rests on an unchecked view of the catalog.
+func loseIfGuessed(in *instance) bool {
+	guessed := in.round.commit.Revision != uuid.Nil
+	if guessed {
+		in.round.err = errLost
+	}
+	return guessed
+}
+
+// giveUp lets callers go while the database does not answer. The commit itself
+// is tried until its fate is known, since work may have been claimed in it.
+func (n *node) giveUp(in *instance, cause error) {
+	for _, r := range in.round.requests {
+		r.answer(ErrUnavailable.Errorf("the command may yet be applied: %w", cause))
+	}
+	n.locked(func() {
+		in.inbox = slices.DeleteFunc(in.inbox, func(r *request) bool {
+			r.answer(ErrUnavailable.Errorf("%w", cause))
+			return r.attempt == nil && !r.creates
+		})
+	})
 }

@@ -6,10 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/wfmc-go/engine/internal/crew"
-	"github.com/wfmc-go/engine/sql"
 )
 
 const (
@@ -114,44 +111,4 @@ func (c *committer) take() []*instance {
 	group := slices.Clone(c.waiting[:count])
 	c.waiting = slices.Delete(c.waiting, 0, count)
 	return group
-}
-
-// writeGroup tells each member's round how it went, and reports whether any lost.
-func (n *node) writeGroup(group []*instance, careful bool) (lost bool) {
-	commits := make([]*sql.Commit, len(group))
-	for i, in := range group {
-		commits[i] = in.round.commit
-	}
-	began := time.Now()
-	if !careful {
-		err := n.store.Write(n.alive, commits)
-		n.config.Observer.committed(len(commits), began, err)
-		for _, in := range group {
-			in.round.tried(err)
-		}
-		if err == nil {
-			return false
-		}
-		if sql.Outdated(err) {
-			group = slices.DeleteFunc(slices.Clone(group), loseIfGuessed)
-			return len(group) > 0 && n.writeGroup(group, false)
-		}
-	}
-	won, err := n.store.WriteWinners(n.alive, commits)
-	n.config.Observer.committed(len(won), began, err)
-	for _, in := range group {
-		if in.round.tried(err); err == nil && !slices.Contains(won, in.round.commit) {
-			in.round.err = errLost
-		}
-	}
-	return len(won) < len(commits)
-}
-
-// loseIfGuessed answers a commit that rests on an unchecked view of the catalog.
-func loseIfGuessed(in *instance) bool {
-	guessed := in.round.commit.Revision != uuid.Nil
-	if guessed {
-		in.round.err = errLost
-	}
-	return guessed
 }

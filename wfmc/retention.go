@@ -86,12 +86,11 @@ func (a *admin) erase(root sql.ProcessInfo, version int64) error {
 		if blanked = append(blanked, &row.HistoryRow); i+1 < len(rows) && rows[i+1].ProcessID == row.ProcessID {
 			continue
 		}
-		version++
-		erased, record := []audit.Event{a.event(audit.ProcessErased)}, c.AddRow(version)
-		if err := record.Seal(row.ProcessID, now, row.Head, erased); err != nil {
+		chain := sql.Chain{Process: row.ProcessID, Head: row.Head, Definition: row.Subject.Definition, Requester: root.Requester}
+		record, err := c.AddRow(version, now, chain, []audit.Event{a.event(audit.ProcessErased)})
+		if err != nil {
 			return err
 		}
-		record.Tags = audit.TagsOf(row.Subject.Definition, root.Requester, erased)
 		c.Updated = append(c.Updated, sql.ProcessRow{ID: row.ProcessID, State: replay.State, Requester: replay.Requester, Time: now, Head: record.Head})
 		replay = audit.Replay{}
 	}

@@ -31,7 +31,7 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 		c.Updated = append(c.Updated, sql.ProcessRow{ID: p.ID(), Requester: p.Requester, State: p.State, Time: now, Head: *p.Head()})
 	}
 	if len(c.History) == 0 {
-		if err := c.AddRow(t.version+1).Seal(c.Root, now, audit.Head{}, nil); err != nil {
+		if _, err := c.AddRow(t.version, now, sql.Chain{Process: c.Root}, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -50,11 +50,11 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 
 func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time) error {
 	p, events := history.Process, history.Events
-	record := c.AddRow(t.version + int64(len(c.History)) + 1)
-	if err := record.Seal(p.ID(), now, *p.Head(), events); err != nil {
+	chain := sql.Chain{Process: p.ID(), Head: *p.Head(), Definition: p.Definition().ID, Requester: t.Root().Requester}
+	record, err := c.AddRow(t.version, now, chain, events)
+	if err != nil {
 		return err
 	}
-	record.Tags = audit.TagsOf(p.Definition().ID, t.Root().Requester, events)
 	*p.Head() = record.Head
 
 	changed := !p.Busy()

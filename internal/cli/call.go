@@ -212,6 +212,16 @@ func (r *request) path(pattern string) string {
 	return at(pattern, r.args[0])
 }
 
+// doubtFilter keeps a misspelt definition from passing for one that has no processes.
+func (r *request) doubtFilter(ctx context.Context) {
+	if id, ok := r.body["definition"].(string); ok {
+		err := r.get(ctx, at("/v1/definitions/{}", id), new(struct{}))
+		if refused, ok := errors.AsType[*refusal](err); ok && refused.Status == http.StatusNotFound {
+			r.stderr.linef("No definition %q is deployed, so nothing matches.", id)
+		}
+	}
+}
+
 // take removes a param that is not for the server as it stands.
 func (r *request) take(field string) string {
 	text, _ := r.body[field].(string)

@@ -46,6 +46,8 @@ func TestAnOrderFromStartToEnd(t *testing.T) {
 	approve := firstID(s.want(0, "sales", "task", "list"))
 	s.want(0, id, "show", approve)
 	s.want(1, "list --key", "show", "SO-1")
+	s.want(0, "amount", "task", "show", approve)
+	s.want(0, `No definition "odrer" is deployed`, "list", "--definition", "odrer")
 	s.want(0, "reassigned", "task", "reassign", approve, "ann")
 	s.want(0, approve, "task", "list", "--user", "ann")
 	s.want(0, "completed", "task", "complete", approve)

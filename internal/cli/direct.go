@@ -36,6 +36,7 @@ func (r *request) onServer(ctx context.Context, run action) (err error) {
 		return err
 	}
 	defer r.http.CloseIdleConnections()
+	r.doubtFilter(ctx)
 	return run(ctx, r)
 }
 
@@ -47,6 +48,7 @@ func (r *request) onDatabase(ctx context.Context, run action) error {
 		go server.Serve(line) //nolint:errcheck // only Close ends it
 		defer server.Close()
 		r.client = &client{base: "http://database", http: http.Client{Transport: &http.Transport{DialContext: line.dial}}}
+		r.doubtFilter(ctx)
 		return run(ctx, r)
 	})
 }

@@ -25,6 +25,9 @@ func taskCalls() []call {
 				cmp.Or(strings.Join(w.Offered, ", "), "anyone"), w.Assignee, strings.Join(w.Choices, ", ")}
 		}),
 	}, {
+		use: "show ID", short: "Show a task's inputs, and the results that it expects", example: "wfmc task show $TASK", offers: tasks,
+		run: showTask,
+	}, {
 		use: "claim ID", short: "Take a task that is offered to you", example: "wfmc task claim $TASK", offers: tasks,
 		run: posting("/v1/activities/{}/claim", "Task %s is claimed."),
 	}, {
@@ -41,6 +44,29 @@ func taskCalls() []call {
 		example: "wfmc task complete $TASK --set approved=true\nwfmc task complete $TASK --set choice=Reject",
 		run:     completeTask,
 	}}
+}
+
+func showTask(ctx context.Context, r *request) error {
+	var w wfmc.Waiting
+	if err := r.get(ctx, r.path("/v1/activities/{}"), &w); err != nil {
+		return err
+	}
+	if r.json {
+		return r.stdout.json(w)
+	}
+	r.stdout.facts([][]string{
+		{"Task", label(w.Activity, w.Name)},
+		{"Process", w.Definition + " " + label(w.ProcessID.String(), w.Key)},
+		{"State", w.Why},
+		{"Choices", strings.Join(w.Choices, ", ")},
+	})
+	r.stdout.section("Inputs", valueRows(w.Inputs))
+	var outputs [][]string
+	for _, field := range w.Outputs {
+		outputs = append(outputs, []string{field.Name, field.Type.String()})
+	}
+	r.stdout.section("Results", outputs)
+	return nil
 }
 
 func completeTask(ctx context.Context, r *request) error {
