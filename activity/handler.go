@@ -19,6 +19,8 @@ import (
 // pass [Work.IdempotencyKey] to whatever it changes. Its context ends when the
 // attempt times out or is no longer wanted. An error is retried by the
 // [RetryPolicy], unless it comes from [Raise] or [Permanent].
+//
+// Its goroutine is used again, so it must not leave that locked to a thread.
 type Handler func(ctx context.Context, work Work) (data.Values, error)
 
 // Typed makes a Handler of a function whose inputs and outputs are decoded and

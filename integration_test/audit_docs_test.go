@@ -219,6 +219,8 @@ func TestTheActivitiesViewHasEachActivityOfShortAndLongProcessesOnce(t *testing.
 	wfmc.Handle(w.Engine, "count", increment, nil)
 	w.signed("k", "note")
 	w.waiting(w.start("long", vars{"note": "", "n": -200}), "end", "")
+	must(w.Deploy(w.ctx, "cycle.xpdl", xpdlOf(`process cycle; route in; route a; route b; in > a > b > a`)))
+	w.start("cycle", nil) // ten thousand activities in one commit
 	const told = `(SELECT activity_id, min(time), min(time) FILTER (WHERE new_state = 'open.running'), max(time) FILTER (WHERE new_state LIKE 'closed.%')
 		FROM wfmc.events WHERE type = 'activityStateChanged' GROUP BY activity_id)`
 	const shown = `(SELECT id, created_at, started_at, closed_at FROM wfmc.activities)`

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"runtime/pprof"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,13 +114,20 @@ func TestCloseFinishesStepsInFlightAndLeavesNoGoroutine(t *testing.T) {
 }
 
 func TestCloseThatRunsOutOfTimeLeavesTheStepToAnother(t *testing.T) {
-	w := newWorld(t, `process p; tool step`, func(c *wfmc.Config) { c.Lease = time.Second })
-	w.on("step", nil, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
+	w := newWorld(t, `process p; route s AND; tool a; tool b; s > a; s > b`, func(c *wfmc.Config) { c.Lease = time.Second })
+	var began, told atomic.Int64
+	for _, step := range []string{"a", "b"} {
+		w.on(step, nil, func(ctx context.Context) error { began.Add(1); <-ctx.Done(); told.Add(1); return ctx.Err() })
+	}
 	id := w.start("p", nil)
+	w.until("the handlers to begin", func() bool { return began.Load() == 2 })
 	ended, cancel := context.WithCancel(w.ctx)
 	cancel()
 	w.refused(w.Close(ended), context.Canceled)
+	w.until("their contexts to end", func() bool { return told.Load() == 2 })
 	w = w.another()
-	w.on("step", &wfmc.HandlerOptions{Retry: activity.RetryPolicy{Delay: time.Millisecond}}, succeed)
+	for _, step := range []string{"a", "b"} {
+		w.on(step, &wfmc.HandlerOptions{Retry: activity.RetryPolicy{Delay: time.Millisecond}}, succeed)
+	}
 	w.result(id)
 }

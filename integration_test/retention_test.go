@@ -50,8 +50,10 @@ func TestErasureLeavesTheTrailAndNothingPersonal(t *testing.T) {
 	equal(t, "the key's process", w.startKeyed("p", "erp", "private-key"), id)
 	equal(t, "erased, as of an earlier event", must(w.ProcessAt(w.ctx, id, 3)).Erased, true)
 
-	repeat := wfmc.Message{Name: "m", Key: "private-address", ID: "private-consumed"}
-	equal(t, "a repeated message", must(w.SendMessage(w.ctx, repeat)).State, wfmc.MessageConsumed)
+	for _, state := range []wfmc.MessageState{wfmc.MessageConsumed, wfmc.MessageExpired} {
+		repeat := wfmc.Message{Name: "m", Key: "private-address", ID: "private-" + string(state)}
+		equal(t, "a repeated message", must(w.SendMessage(w.ctx, repeat)).State, state)
+	}
 	for _, id := range []uuid.UUID{id, mailed, id} {
 		w.ok(w.Erase(w.ctx, id, wfmc.EraseOptions{FreeKeys: true, By: admin}))
 	}

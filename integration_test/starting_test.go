@@ -204,3 +204,18 @@ func TestAProcessThatRestsWithNoEventIsFoundByState(t *testing.T) {
 	equal(t, "running", must(w.CountProcesses(w.ctx, wfmc.Filter{State: "running"})), 1)
 	w.clean(nil)
 }
+
+// A node makes a few thousand processes at a time, and further starts wait for a place.
+func TestStartsThatComeToNothingGiveTheirPlaceBack(t *testing.T) {
+	w := newWorld(t, `process p in:n:INTEGER; task work`)
+	ended, cancel := context.WithCancel(w.ctx)
+	cancel()
+	for range 4200 {
+		w.refused(errOf(w.Start(w.ctx, wfmc.Request{Definition: "p", Requester: "erp", Context: vars{"n": "text"}})), wfmc.ErrInvalidData)
+	}
+	for range 20_000 {
+		w.refused(errOf(w.Start(ended, wfmc.Request{Definition: "p", Requester: "erp"})), context.Canceled)
+	}
+	w.start("p", vars{"n": 1})
+	equal(t, "processes", w.count("wfmc.processes"), 1)
+}

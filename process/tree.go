@@ -90,13 +90,13 @@ type Tree struct {
 	written []*Execution
 
 	// room is where those three lists begin, so that a step finds them beside the rest.
-	room [8]*Execution
+	room [3][3]*Execution
 }
 
 // New returns an empty tree, ready for [Create].
 func New(id uuid.UUID) *Tree {
 	t := &Tree{id: id}
-	t.agenda, t.touched, t.written = t.room[0:0:4], t.room[4:4:7], t.room[7:7]
+	t.agenda, t.touched, t.written = t.room[0][:0], t.room[1][:0], t.room[2][:0]
 	return t
 }
 

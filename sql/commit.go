@@ -91,13 +91,24 @@ func (c *Commit) AddRow(stored int64, now time.Time, chain Chain, events []audit
 
 const (
 	// lockWait bounds the wait for a tree that a caller's open transaction has changed,
-	// and idleWait the time for which a frozen node can hold others up.
+	// and idleWait the time for which a node that freezes between statements holds others up.
 	lockWait, idleWait = "100ms", "5s"
 
 	brief     = `set_config('lock_timeout', '` + lockWait + `', true)`
 	impatient = `set_config('idle_in_transaction_session_timeout', '` + idleWait + `', true)`
-	writing   = durable + `, ` + byIndex + `, ` + brief + `, ` + impatient
+	named     = `set_config('application_name', 'wfmc commit', true)`
+	writing   = durable + `, ` + byIndex + `, ` + brief + `, ` + impatient + `, ` + named
 )
+
+// EndStalled ends the sessions of this role that have waited that long for the rest
+// of a commit, from a node that froze or was cut off. No time-out covers that wait.
+func (s Store) EndStalled(ctx context.Context, age time.Duration) error {
+	_, err := s.exec(ctx, "", `
+		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE application_name = 'wfmc commit' AND usename = session_user AND datname = current_database()
+			AND wait_event = 'ClientRead' AND state_change < now() - $1::interval`, age)
+	return err
+}
 
 // Writing is Transact for a transaction that writes commits.
 func (s Store) Writing(ctx context.Context, f func(Store) error) error {
@@ -117,15 +128,14 @@ func (s Store) Write(ctx context.Context, commits []*Commit) error {
 	history := gather(commits, func(c *Commit) []HistoryRow { return c.History })
 	b := s.batch(writing)
 	b.insertKeys(commits, nil)
-	if s.direct {
-		b.add(copyHistory)
-	} else {
+	if !s.direct {
 		b.insertHistory(history, nil)
+		b.writeRest(commits)
+		return b.send(ctx)
 	}
-	if b.writeRest(commits); s.direct {
-		return b.stream(ctx, history)
-	}
-	return b.send(ctx)
+	copying := b.add(copyHistory)
+	b.writeRest(commits)
+	return b.stream(ctx, copying, history)
 }
 
 // WriteWinners stores the commits whose key and version are still free, and

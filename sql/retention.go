@@ -38,8 +38,11 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 			WHERE h.root_id = $1 AND h.version = r.version`, root,
 			column(blanked, func(r *HistoryRow) int64 { return r.Version }), column(blanked, func(r *HistoryRow) string { return string(r.Events) }))
 		b.add(`UPDATE wfmc.history SET patch = NULL WHERE root_id = $1 AND patch IS NOT NULL`, root)
-		// A message that came too late has the key too.
-		b.add(`DELETE FROM wfmc.message m USING wfmc.process p WHERE m.state IN ('expired', 'refused') AND `+sentToRoot, root)
+		// A message that came too late has the key too. From now on it goes with the tree.
+		b.add(`
+			UPDATE wfmc.message m SET address = split_part(address, E'\n', 1) || E'\n', given_id = '', data = NULL, sender_id = $1
+			FROM wfmc.process p
+			WHERE m.state IN ('expired', 'refused') AND `+sentToRoot, root)
 		b.add(`UPDATE wfmc.process SET key = NULL WHERE root_id = $1`, root)
 		b.add(`UPDATE wfmc.start_key SET fingerprint = '' WHERE root_id = $1`, root)
 		b.add(`DELETE FROM wfmc.snapshot WHERE root_id = $1`, root)
@@ -54,8 +57,9 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 // freeKeys deletes the rows by which a repeated start or message is known, and counts them.
 const freeKeys = `
 	WITH starts AS (DELETE FROM wfmc.start_key WHERE root_id = ANY ($1) RETURNING 1),
-	messages AS (DELETE FROM wfmc.message WHERE process_id = ANY ($1) RETURNING 1)
-	SELECT (SELECT count(*) FROM starts) + (SELECT count(*) FROM messages)`
+	consumed AS (DELETE FROM wfmc.message WHERE process_id = ANY ($1) RETURNING 1),
+	unconsumed AS (DELETE FROM wfmc.message WHERE sender_id = ANY ($1) AND process_id IS NULL AND state || '' <> 'waiting' RETURNING 1)
+	SELECT (SELECT count(*) FROM starts) + (SELECT count(*) FROM consumed) + (SELECT count(*) FROM unconsumed)`
 
 // FreeKeys makes a repeat of a tree's start or messages count as new. It reports
 // whether there was any to know. Call it in ChangeCatalog.
@@ -131,7 +135,6 @@ func (s Store) Purge(ctx context.Context, trees []uuid.UUID, seq int64) error {
 			SELECT now(), now(), '', ARRAY[serial, array_position($2::text[], state COLLATE "default"), -count(*)] FROM gone GROUP BY serial, state`,
 			roots, column(lifecycle.States[:], func(s lifecycle.State) string { return string(s) }))
 		b.add(freeKeys, roots)
-		b.add(`DELETE FROM wfmc.message WHERE sender_id = ANY ($1) AND process_id IS NULL AND state || '' <> 'waiting'`, roots)
 	})
 }
 

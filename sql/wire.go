@@ -21,9 +21,17 @@ type wire struct {
 
 var wires = sync.Pool{New: func() any { return &wire{values: []byte{}} }}
 
-// stream sends a batch whose results are not wanted, in one write. The statement
-// copyHistory gets the rows. It needs named statements, and so no pooler.
-func (b *batch) stream(ctx context.Context, rows []*HistoryRow) error {
+func (w *wire) release() {
+	const small = 1 << 20
+	if len(w.messages) < small {
+		w.messages = w.messages[:0]
+		wires.Put(w)
+	}
+}
+
+// stream sends a batch whose results are not wanted, in one write. One of its
+// statements copies the rows. It needs named statements, and so no pooler.
+func (b *batch) stream(ctx context.Context, copying *pgx.QueuedQuery, rows []*HistoryRow) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	conn, err := b.store.pool.Acquire(ctx)
@@ -31,14 +39,13 @@ func (b *batch) stream(ctx context.Context, rows []*HistoryRow) error {
 		return err
 	}
 	defer conn.Release()
-	w, copying := wires.Get().(*wire), b.store.qualify(copyHistory)
-	defer wires.Put(w)
-	w.messages = w.messages[:0]
+	w := wires.Get().(*wire)
+	defer w.release()
 	for _, query := range b.QueuedQueries {
 		if err := w.execute(ctx, conn.Conn(), query); err != nil {
 			return err
 		}
-		if query.SQL == copying {
+		if query == copying {
 			w.values = appendCopy(w.values[:0], rows)
 			if err := cmp.Or(add(w, &pgproto3.CopyData{Data: w.values}), add(w, &pgproto3.CopyDone{})); err != nil {
 				return err

@@ -26,10 +26,15 @@ func (n *node) insist(in *instance) error {
 	n.retrying.Add(1)
 	defer n.retrying.Add(-1)
 	began := time.Now()
+	looked := began
 	for pause := time.Millisecond; ; pause = min(2*pause, poll.Longest) {
 		err := n.commitAlone(&in.round)
 		if err == nil || errors.Is(err, errLost) || !sql.Transient(err) {
 			return err
+		}
+		if sql.Blocked(err) && time.Since(looked) > n.config.Lease {
+			looked = time.Now()
+			n.warn(n.alive, "stalled commits could not be ended", n.store.EndStalled(n.alive, n.config.Lease))
 		}
 		if time.Since(began) > patience {
 			n.giveUp(in, err)

@@ -2,21 +2,12 @@ package wfmc
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/wfmc-go/engine/internal/localpg"
-	"github.com/wfmc-go/engine/sql"
 )
 
 // Config sets up an [Engine]. Its zero value works.
@@ -73,61 +64,4 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	// PostgreSQL would cut a longer name short without a word.
 	return c, checkText("schema name", c.Schema, 63)
-}
-
-// database returns how to connect, and the private server if it started one.
-func (c Config) database(ctx context.Context) (_ *pgxpool.Config, private *localpg.Server, err error) {
-	if c.Pool != nil {
-		config := c.Pool.Config()
-		config.MaxConns = max(config.MaxConns, 16)
-		return config, nil, nil
-	}
-	url := c.DatabaseURL
-	if url == "" {
-		if c.DataDir == "" {
-			if c.DataDir, err = localpg.DefaultDir(); err != nil {
-				return nil, nil, err
-			}
-		}
-		if private, err = localpg.Start(ctx, localpg.Options{Dir: c.DataDir, Log: os.Stderr}); err != nil {
-			return nil, nil, err
-		}
-		c.Logger.Info("no database URL is set; using the private PostgreSQL", "dir", c.DataDir, "url", private.URL())
-		url = private.URL()
-	}
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return nil, private, fmt.Errorf("the database URL: %w", err)
-	}
-	if !strings.Contains(url, "pool_max_conns") {
-		config.MaxConns = 16
-	}
-	// Of several hosts, the standbys are of no use to a node.
-	several := slices.ContainsFunc(config.ConnConfig.Fallbacks, func(f *pgconn.FallbackConfig) bool {
-		return f.Host != config.ConnConfig.Host || f.Port != config.ConnConfig.Port
-	})
-	if several && config.ConnConfig.ValidateConnect == nil && !c.Passive {
-		config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	}
-	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, 5*time.Second)
-	return config, private, nil
-}
-
-// suitPooler turns named prepared statements off if there is a pooler in between,
-// which may give each transaction to another server process. A pooler shows by
-// announcing a process id of its own.
-func suitPooler(ctx context.Context, config *pgxpool.Config) error {
-	probe, err := pgxpool.NewWithConfig(ctx, config.Copy())
-	if err != nil {
-		return err
-	}
-	defer probe.Close()
-	return probe.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-		pooled, err := sql.Pooled(ctx, conn.Conn())
-		if pooled || config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
-			config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-			config.ConnConfig.DescriptionCacheCapacity = max(config.ConnConfig.DescriptionCacheCapacity, 512)
-		}
-		return err
-	})
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -122,34 +121,6 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	Handle(e, process.SpawnApplication, e.spawn, builtIn)
 	Handle(e, process.SendApplication, e.send, builtIn)
 	return e, nil
-}
-
-func (n *node) connect(ctx context.Context) error {
-	poolConfig, private, err := n.config.database(ctx)
-	if n.private = private; err != nil {
-		return err
-	}
-	if err := suitPooler(ctx, poolConfig); err != nil {
-		return fmt.Errorf("opening the database: %w", err)
-	}
-	if n.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig); err != nil {
-		return err
-	}
-	n.store = sql.New(n.pool, n.config.Schema)
-	if err := n.store.Migrate(ctx, !n.config.Passive); err != nil {
-		return fmt.Errorf("opening the database: %w", err)
-	}
-	return n.heartbeat(ctx)
-}
-
-func (n *node) disconnect() error {
-	if n.pool != nil {
-		n.pool.Close()
-	}
-	if n.private != nil {
-		return n.private.Close()
-	}
-	return nil
 }
 
 // Close takes no more work, lets the steps in flight finish and stores their

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// Three groups at a time keep the database, its disk and the node busy together.
+	// Three groups at a time, for each committer, keep the database, its disk and the node busy together.
 	mostGroups = 3
 	// fullGroup is the size from which a larger group gains little.
 	fullGroup = 128
@@ -47,11 +47,12 @@ func (n *node) commit(in *instance) crew.Job {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting = append(c.waiting, in)
-	return c.next()
+	return c.claim()
 }
 
-// next returns the committer if it is to be run. It needs c.mu.
-func (c *committer) next() crew.Job {
+// claim returns the committer if a group may go, and the caller must then have it
+// run. It needs c.mu.
+func (c *committer) claim() crew.Job {
 	if c.due || len(c.waiting) == 0 || c.writing == mostGroups || c.held && len(c.waiting) < fullGroup {
 		return nil
 	}
@@ -64,7 +65,7 @@ func (c *committer) change(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f()
-	if job := c.next(); job != nil {
+	if job := c.claim(); job != nil {
 		c.node.crew.Add(job)
 	}
 }
@@ -77,7 +78,8 @@ func (c *committer) Run() crew.Job {
 	var slow *time.Timer
 	c.change(func() {
 		group, careful = c.take(), time.Now().Before(c.carefulUntil)
-		if c.writing, c.due = c.writing+1, false; len(group) < fullGroup && !c.held {
+		c.writing, c.due = c.writing+1, false
+		if len(group) < fullGroup && !c.held {
 			c.held, slow = true, time.AfterFunc(slowCommit, func() { c.change(func() { c.held = false }) })
 		}
 	})
@@ -91,7 +93,8 @@ func (c *committer) Run() crew.Job {
 		c.node.crew.Add(jobs[1:]...)
 	}
 	c.change(func() {
-		if c.writing--; slow != nil && slow.Stop() {
+		c.writing--
+		if slow != nil && slow.Stop() {
 			c.held = false
 		}
 		if lost {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/wfmc-go/engine/internal/crew"
 	"github.com/wfmc-go/engine/internal/ordered"
-	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/process"
 )
 
@@ -110,25 +109,29 @@ func (r *request) answer(err error) {
 }
 
 // Run goes on with the instance's rounds, until one waits for its commit or no
-// request is left.
+// request is left. A round that has a commit has come back from the committer.
 func (in *instance) Run() crew.Job {
 	n, r := in.node, &in.round
-	for over := true; ; {
-		if r.commit == nil {
-			ready := r.ready
-			if r.ready = nil; over && !n.beginRound(in) {
-				return ready
-			} else if ready != nil {
-				n.crew.Add(ready)
-			}
-			if r.err = n.prepare(in); r.commit != nil {
-				return n.commit(in)
-			}
+	over := r.commit == nil || n.conclude(in)
+	for {
+		ready := r.ready
+		r.ready = nil
+		if over && !n.beginRound(in) {
+			return ready
 		}
-		if over = n.conclude(in); over && (len(r.requests) > 0 || in.tree == nil && in.attempts.Len() > 0) {
-			poll.Sleep(n.alive.Done(), poll.Longest)
+		if ready != nil {
+			n.crew.Add(ready)
 		}
+		if r.err = n.prepare(in); r.commit != nil {
+			return n.commit(in)
+		}
+		over = n.conclude(in)
 	}
+}
+
+// hasWork counts attempts without a tree, which alone says whether they are still wanted.
+func (in *instance) hasWork() bool {
+	return len(in.round.requests) > 0 || in.tree == nil && in.attempts.Len() > 0
 }
 
 // beginRound takes the requests that wait. If there is nothing to do, it reports
@@ -140,8 +143,7 @@ func (n *node) beginRound(in *instance) bool {
 	r.requests = append(r.requests, in.inbox...)
 	clear(in.inbox)
 	in.inbox = in.inbox[:0]
-	// Attempts need a tree, which says whether they are still wanted.
-	if n.alive.Err() == nil && (len(r.requests) > 0 || in.tree == nil && in.attempts.Len() > 0) {
+	if n.alive.Err() == nil && in.hasWork() {
 		for _, q := range r.requests {
 			if q.creates {
 				r.starts++

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wfmc-go/engine/internal/crew"
+	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/requester"
 	"github.com/wfmc-go/engine/sql"
@@ -71,7 +72,8 @@ func (n *node) conclude(in *instance) (over bool) {
 	n.act(in)
 	for errors.Is(r.err, errLost) && r.starts == 0 {
 		// A process that steps faster than it can be loaded would win every race.
-		if in.tree, r.losses = nil, r.losses+1; r.losses < 3 {
+		in.tree, r.losses = nil, r.losses+1
+		if r.losses < 3 {
 			return false
 		}
 		if r.err = n.reservedRound(in); sql.Blocked(r.err) {
@@ -79,7 +81,10 @@ func (n *node) conclude(in *instance) (over bool) {
 		}
 		n.act(in)
 	}
-	n.answer(in)
+	n.endRound(in)
+	if in.hasWork() { // what is left has just failed
+		poll.Sleep(n.alive.Done(), poll.Longest)
+	}
 	return true
 }
 
@@ -105,8 +110,8 @@ func (n *node) act(in *instance) {
 	r.claims, r.ended, r.delivery, r.commit, r.inDoubt = r.claims[:0], r.ended[:0], nil, nil, false
 }
 
-// answer ends a round, and keeps in it the reports that must be tried again.
-func (n *node) answer(in *instance) {
+// endRound answers the requests, and keeps the reports that must be tried again.
+func (n *node) endRound(in *instance) {
 	r, err := &in.round, in.round.err
 	if err != nil {
 		in.tree = nil
@@ -129,9 +134,10 @@ func (n *node) answer(in *instance) {
 			n.end(in, a)
 		}
 	}
-	for r.losses = 0; r.starts > 0; r.starts-- {
+	for range r.starts {
 		<-n.starts
 	}
+	r.starts, r.losses = 0, 0
 }
 
 // announce wakes those on this node who wait for what a commit has stored.

@@ -41,12 +41,12 @@ func (n *node) watchAttempts() {
 	}
 }
 
-// eachAttempt visits the attempts of the instances that no one is serving.
+// eachAttempt visits the attempts of the instances that no one is serving. It may end them.
 func (n *node) eachAttempt(visit func(*instance, *attempt)) {
 	n.locked(func() {
 		for _, in := range n.instances {
 			if !in.served {
-				for a := range in.attempts.All() {
+				for _, a := range in.attempts.Values() {
 					visit(in, a)
 				}
 			}

@@ -60,12 +60,14 @@ func (c *Crew) work() {
 	wake, keep := make(chan bool, 1), 2*runtime.GOMAXPROCS(0)+2
 	for awake := true; awake; {
 		c.mu.Lock()
-		for c.called = false; c.taken < len(c.jobs); {
+		c.called = false
+		for c.taken < len(c.jobs) {
 			job := c.take()
 			c.call()
 			c.mu.Unlock()
 			next := job.Run()
-			if c.mu.Lock(); next != nil {
+			c.mu.Lock()
+			if next != nil {
 				c.jobs = append(c.jobs, next)
 			}
 		}

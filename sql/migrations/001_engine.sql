@@ -276,19 +276,20 @@ CREATE INDEX ON wfmc.notification (requester, due);
 
 -- The views for auditors.
 
--- Two branches, so that a filter on process_id finds an index in each.
+-- Two branches, so that a filter on process_id finds an index in each. "total" stands
+-- apart, or a sort would carry a whole commit along with each of its events.
 CREATE VIEW wfmc.history_entry AS
-SELECT h.root_id, h.process_id, h.version, h.time, h.last_seq - jsonb_array_length(entries) + e.n AS seq, e.entry, e.entry -> 6 AS rare,
+SELECT h.root_id, h.process_id, h.version, h.time, h.last_seq - total + e.n AS seq, e.entry, e.entry -> 6 AS rare,
        coalesce(nullif(e.entry ->> 5, ''), 'engine') AS actor,
        nullif(e.entry ->> 4, '') AS activity,
        (left(h.root_id::text, 28) || lpad(to_hex(nullif((e.entry ->> 3)::bigint, 0)), 8, '0'))::uuid AS activity_id,
        states[(e.entry ->> 1)::int] AS old_state,
        states[(e.entry ->> 2)::int] AS new_state,
-       CASE WHEN e.n = jsonb_array_length(entries) THEN encode(h.hash, 'hex') END AS hash
+       CASE WHEN e.n = total THEN encode(h.hash, 'hex') END AS hash
 FROM (SELECT root_id AS process_id, * FROM wfmc.history WHERE child_id IS NULL
       UNION ALL
       SELECT child_id, * FROM wfmc.history WHERE child_id IS NOT NULL) h,
-     CAST(h.events AS jsonb) entries,
+     CAST(h.events AS jsonb) entries, jsonb_array_length(entries) total,
      jsonb_array_elements(entries) WITH ORDINALITY e (entry, n),
      (SELECT ARRAY['open.not_running.not_started', 'open.running', 'open.not_running.suspended',
                    'closed.completed', 'closed.terminated', 'closed.aborted'] AS states) names;
