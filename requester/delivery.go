@@ -14,6 +14,7 @@ import (
 	"github.com/wfmc-go/engine/activity"
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
+	"github.com/wfmc-go/engine/internal/crew"
 	"github.com/wfmc-go/engine/internal/lazy"
 	"github.com/wfmc-go/engine/internal/poll"
 )
@@ -54,12 +55,14 @@ type Delivery struct {
 	running context.Context
 	roomy   time.Time
 	wake    chan struct{}
+	crew    crew.Crew
 }
 
 type parcel struct {
 	Notification
-	handed bool
-	err    error
+	delivery *Delivery
+	handed   bool
+	err      error
 }
 
 // Run delivers until ctx ends, then waits for the receiver's calls to return.
@@ -78,6 +81,7 @@ func (d *Delivery) Run(ctx context.Context) {
 	}
 	stop()
 	keeper.Wait()
+	d.crew.Retire()
 }
 
 func (d *Delivery) claim(ctx context.Context) (found bool, held int) {
@@ -131,14 +135,17 @@ func (d *Delivery) take(parcels ...*parcel) {
 // send fills the receiver's free places. It needs d.mu.
 func (d *Delivery) send() {
 	for ; len(d.queued) > 0 && len(d.out) < d.Width && d.running.Err() == nil; d.queued = d.queued[1:] {
-		d.out[d.queued[0]] = true
-		go d.deliver(d.running, d.queued[0])
+		p := d.queued[0]
+		d.out[p], p.delivery = true, d
+		d.crew.Add(p)
 	}
 }
 
 var errNoReturn = errors.New("the receiver did not return")
 
-func (d *Delivery) deliver(ctx context.Context, p *parcel) {
+// Run calls the receiver.
+func (p *parcel) Run() crew.Job {
+	d := p.delivery
 	defer func() {
 		if cause := recover(); cause != nil {
 			p.err = fmt.Errorf("the receiver panicked: %v", cause)
@@ -155,10 +162,11 @@ func (d *Delivery) deliver(ctx context.Context, p *parcel) {
 		}
 	}()
 	if p.err = cmp.Or(p.Damage, errNoReturn); p.Damage == nil {
-		ctx := &lazy.Context{Parent: ctx, Until: time.Now().Add(receiveTimeout)}
+		ctx := &lazy.Context{Parent: d.running, Until: time.Now().Add(receiveTimeout)}
 		defer ctx.Cancel()
 		p.err = d.Receiver(ctx, p.Event)
 	}
+	return nil
 }
 
 // keep settles receipts and renews claims, until ctx has ended and none is left.
