@@ -185,6 +185,8 @@ func (a *archive) timeQuery(label string, query func(i int) (found int, err erro
 		}
 		ms = append(ms, time.Since(began).Seconds()*1000)
 	}
+	// The first has its statements prepared, and its plans made.
+	a.add(label+", first", ms[0], "ms")
 	slices.Sort(ms)
 	a.add(label+", median", ms[tries/2], "ms")
 	a.add(label+", slowest", ms[tries-1], "ms")
