@@ -47,18 +47,18 @@ func (b *batch) stream(ctx context.Context, copying *pgx.QueuedQuery, rows []*Hi
 		}
 		if query == copying {
 			w.values = appendCopy(w.values[:0], rows)
-			if err := cmp.Or(add(w, &pgproto3.CopyData{Data: w.values}), add(w, &pgproto3.CopyDone{})); err != nil {
+			if err := cmp.Or(w.add(&pgproto3.CopyData{Data: w.values}), w.add(&pgproto3.CopyDone{})); err != nil {
 				return err
 			}
 		}
 	}
-	if err := add(w, &pgproto3.Sync{}); err != nil {
+	if err := w.add(&pgproto3.Sync{}); err != nil {
 		return err
 	}
 	return exchange(ctx, conn.Conn().PgConn(), w.messages)
 }
 
-func add[M pgproto3.FrontendMessage](w *wire, message M) (err error) {
+func (w *wire) add(message pgproto3.FrontendMessage) (err error) {
 	w.messages, err = message.Encode(w.messages)
 	return err
 }
@@ -81,7 +81,7 @@ func (w *wire) execute(ctx context.Context, conn *pgx.Conn, query *pgx.QueuedQue
 		}
 	}
 	bind := pgproto3.Bind{PreparedStatement: statement.Name, ParameterFormatCodes: []int16{pgtype.BinaryFormatCode}, Parameters: w.parameters}
-	return cmp.Or(add(w, &bind), add(w, &pgproto3.Execute{}))
+	return cmp.Or(w.add(&bind), w.add(&pgproto3.Execute{}))
 }
 
 // exchange writes messages that end in a Sync, and returns the server's first error.

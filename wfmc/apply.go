@@ -23,7 +23,7 @@ func (n *node) reservedRound(in *instance) error {
 		return err
 	})
 	if err == nil {
-		r.noteEnded(in, true)
+		in.noteEnded(true)
 	}
 	return err
 }
@@ -41,7 +41,7 @@ func (n *node) joinedRound(ctx context.Context, store sql.Store, root uuid.UUID,
 	if err != nil {
 		return nil, nil, err
 	}
-	commit, err := t.seal(t.time)
+	commit, err := t.seal()
 	if commit == nil || err != nil {
 		return t, nil, err
 	}

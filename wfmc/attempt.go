@@ -204,10 +204,10 @@ func (n *node) reportFailed(in *instance, r *request, roundErr error) bool {
 
 // noteEnded lists the attempts that the tree no longer waits for. Unless the
 // tree is new to this node, only what commands touched can have changed.
-func (r *round) noteEnded(in *instance, all bool) {
+func (in *instance) noteEnded(all bool) {
 	check := func(a *attempt) {
 		if x := in.tree.Find(a.work.ActivityID); x == nil || !x.Attempting(a.work.Attempt) {
-			r.ended = append(r.ended, a)
+			in.round.ended = append(in.round.ended, a)
 		}
 	}
 	if all {
@@ -228,4 +228,10 @@ func (n *node) end(in *instance, a *attempt) {
 	a.ctx.Cancel()
 	in.attempts.Delete(a.number())
 	n.attempts.Add(-1)
+}
+
+func (n *node) endAll(in *instance) {
+	for _, a := range in.attempts.Values() {
+		n.end(in, a)
+	}
 }

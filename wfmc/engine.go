@@ -145,7 +145,11 @@ func (e *Engine) Close(ctx context.Context) (err error) {
 		n.locked(n.kill)
 		n.keepers.Wait()
 		n.crew.Retire()
-		n.eachAttempt(n.end)
+		n.locked(func() {
+			for _, in := range n.instances {
+				n.endAll(in)
+			}
+		})
 
 		// Without this, others take over when the lease runs out.
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

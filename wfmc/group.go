@@ -89,9 +89,7 @@ func (c *committer) Run() crew.Job {
 	for i, in := range group {
 		jobs[i] = in
 	}
-	if len(jobs) > 1 {
-		c.node.crew.Add(jobs[1:]...)
-	}
+	c.node.crew.Add(jobs[1:]...)
 	c.change(func() {
 		c.writing--
 		if slow != nil && slow.Stop() {

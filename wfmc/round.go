@@ -45,8 +45,8 @@ func (n *node) prepare(in *instance) (err error) {
 	if err := n.claimOffered(in); err != nil {
 		return err
 	}
-	r.noteEnded(in, fresh)
-	commit, err := t.seal(t.time)
+	in.noteEnded(fresh)
+	commit, err := t.seal()
 	switch {
 	case err != nil:
 		return err
@@ -130,9 +130,7 @@ func (n *node) endRound(in *instance) {
 		return true
 	})
 	if errors.Is(err, ErrNotFound) || errors.Is(err, process.ErrDamaged) {
-		for _, a := range in.attempts.Values() {
-			n.end(in, a)
-		}
+		n.endAll(in)
 	}
 	for range r.starts {
 		<-n.starts

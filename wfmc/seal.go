@@ -11,9 +11,9 @@ import (
 	"github.com/wfmc-go/engine/sql"
 )
 
-// seal turns what commands have done into the rows that store it. It returns
-// nil if they did nothing.
-func (t *tree) seal(now time.Time) (*sql.Commit, error) {
+// seal turns what commands have done into the rows that store it, at the tree's
+// time. It returns nil if they did nothing.
+func (t *tree) seal() (*sql.Commit, error) {
 	change := t.Flush()
 	defer change.Release()
 	if change.Empty() {
@@ -22,16 +22,16 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 	c := sql.NewCommit(t.ID())
 	c.Key, c.Revision, t.key, t.revision = t.key, t.revision, nil, uuid.Nil
 	for _, history := range change.Histories {
-		if err := t.addHistory(c, history, now); err != nil {
+		if err := t.addHistory(c, history); err != nil {
 			return nil, err
 		}
 	}
 	// Their lease no longer finds them, so their rows must.
 	for _, p := range change.Rested {
-		c.Updated = append(c.Updated, sql.ProcessRow{ID: p.ID(), Requester: p.Requester, State: p.State, Time: now, Head: *p.Head()})
+		c.Updated = append(c.Updated, sql.ProcessRow{ID: p.ID(), Requester: p.Requester, State: p.State, Time: t.time, Head: *p.Head()})
 	}
 	if len(c.History) == 0 {
-		if _, err := c.AddRow(t.version, now, sql.Chain{Process: c.Root}, nil); err != nil {
+		if _, err := c.AddRow(t.version, t.time, sql.Chain{Process: c.Root}, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -43,13 +43,13 @@ func (t *tree) seal(now time.Time) (*sql.Commit, error) {
 	for i := range c.History {
 		t.count(&c.History[i])
 	}
-	t.addQueues(c, change, now)
+	t.addQueues(c, change)
 	t.sharedBy = ""
 	return c, t.addSnapshot(c)
 }
 
-func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time) error {
-	p, events := history.Process, history.Events
+func (t *tree) addHistory(c *sql.Commit, history process.History) error {
+	p, events, now := history.Process, history.Events, t.time
 	chain := sql.Chain{Process: p.ID(), Head: *p.Head(), Definition: p.Definition().ID, Requester: t.Root().Requester}
 	record, err := c.AddRow(t.version, now, chain, events)
 	if err != nil {
@@ -59,7 +59,8 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 
 	changed := !p.Busy()
 	for i := range events {
-		switch e := &events[i]; {
+		e := &events[i]
+		switch {
 		case e.Type == audit.ProcessRequesterChanged:
 			c.HandedTo, changed = p.Requester, true
 		case p.Requester != "" && e.Notifies():
@@ -69,7 +70,7 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 			}
 			t.quiet = false
 		}
-		if e := &events[i]; e.Type == audit.ProcessStateChanged {
+		if e.Type == audit.ProcessStateChanged {
 			c.Moves, changed = append(c.Moves, sql.Move{Serial: p.Serial, From: e.OldState, To: e.NewState}), true
 		}
 	}
@@ -88,9 +89,9 @@ func (t *tree) addHistory(c *sql.Commit, history process.History, now time.Time)
 	return nil
 }
 
-func (t *tree) addQueues(c *sql.Commit, change *process.Change, now time.Time) {
+func (t *tree) addQueues(c *sql.Commit, change *process.Change) {
 	for _, x := range change.Queued {
-		wait, due := x.Wait(), now
+		wait, due := x.Wait(), t.time
 		if wait.Due != 0 {
 			due = time.UnixMicro(wait.Due)
 		}

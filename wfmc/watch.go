@@ -41,12 +41,12 @@ func (n *node) watchAttempts() {
 	}
 }
 
-// eachAttempt visits the attempts of the instances that no one is serving. It may end them.
+// eachAttempt visits the attempts of the instances that no one is serving.
 func (n *node) eachAttempt(visit func(*instance, *attempt)) {
 	n.locked(func() {
 		for _, in := range n.instances {
 			if !in.served {
-				for _, a := range in.attempts.Values() {
+				for a := range in.attempts.All() {
 					visit(in, a)
 				}
 			}
