@@ -148,7 +148,7 @@ func TestVerifyNamesTheProcessThatWasTamperedWith(t *testing.T) {
 
 // rewrite passes each of a root's own rows through f.
 func (w *world) rewrite(id uuid.UUID, f func(row *sql.HistoryRow, events []audit.Event)) {
-	for _, row := range must(sql.New(w.db, w.config.Schema).History(w.ctx, id, 0, 1000)) {
+	for _, row := range must(sql.New(w.db, w.config.Schema).History(w.ctx, id, 0, 1000)).Rows {
 		f(&row, must(row.Decode()))
 		w.tamper(fmt.Sprintf(`UPDATE wfmc.history SET events = $e$%s$e$, hash = '\x%s' WHERE root_id = '%s' AND version = %d;
 			UPDATE wfmc.process SET hash = '\x%[2]s' WHERE id = '%[3]s'`, row.Events, row.Head.Hash, id, row.Version))

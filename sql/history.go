@@ -160,14 +160,28 @@ func (s Store) Has(ctx context.Context, c *Commit) (bool, error) {
 	return rows > 0, err
 }
 
-// History returns up to limit rows of a process that have events after seq.
-func (s Store) History(ctx context.Context, process uuid.UUID, afterSeq int64, limit int) ([]HistoryRow, error) {
+// Trail is a process and some rows of its history. The engine's own history has
+// no process.
+type Trail struct {
+	Process ProcessInfo
+	Found   bool
+	Rows    []HistoryRow
+}
+
+// History returns a process with up to limit rows that have events after seq.
+func (s Store) History(ctx context.Context, process uuid.UUID, afterSeq int64, limit int) (t Trail, err error) {
 	where := `h.child_id = $1`
 	if process == ids.Root(process) {
 		where = `h.root_id = $1 AND h.child_id IS NULL`
 	}
-	return list(ctx, s, byIndex, rowToHistory, `
+	var found []ProcessInfo
+	b := s.batch(byIndex)
+	collect(b, &found, rowToProcess, oneProcess, pgID(ids.Root(process)), pgID(process))
+	collect(b, &t.Rows, rowToHistory, `
 		SELECT `+historyColumns+`, NULL FROM wfmc.history h
 		WHERE `+where+` AND h.last_seq > greatest($2::bigint, 0)
 		ORDER BY h.version LIMIT $3`, pgID(process), afterSeq, limit)
+	err = b.send(ctx)
+	t.Process, t.Found, err = first(found, err)
+	return t, err
 }

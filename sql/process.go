@@ -88,6 +88,7 @@ const (
 	processColumns = `p.id, coalesce(p.parent_id, '00000000-0000-0000-0000-000000000000'), coalesce(d.id, ''), coalesce(d.version, 0),
 		coalesce(p.key, ''), coalesce(p.requester, ''), p.state, p.created_at, p.changed_at`
 	processTables = `wfmc.process p LEFT JOIN wfmc.definition d ON d.serial = p.serial`
+	oneProcess    = `SELECT ` + processColumns + ` FROM ` + processTables + ` WHERE p.root_id = $1 AND p.id = $2`
 )
 
 // scanProcess reads processColumns, and then the columns for more.
@@ -105,8 +106,7 @@ func rowToProcess(row pgx.CollectableRow) (p ProcessInfo, err error) {
 
 // Process reads one process.
 func (s Store) Process(ctx context.Context, id uuid.UUID) (ProcessInfo, bool, error) {
-	return first(list(ctx, s, byIndex, rowToProcess,
-		`SELECT `+processColumns+` FROM `+processTables+` WHERE p.root_id = $1 AND p.id = $2`, pgID(ids.Root(id)), pgID(id)))
+	return first(list(ctx, s, byIndex, rowToProcess, oneProcess, pgID(ids.Root(id)), pgID(id)))
 }
 
 // NotOpen returns those of the ids that are closed or unknown.

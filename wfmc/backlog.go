@@ -2,6 +2,7 @@ package wfmc
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -120,14 +121,14 @@ func (r *Requester) RetryNow(ctx context.Context) (int, error) {
 // acknowledged too, with the same ids. It returns how many.
 func (r *Requester) Resend(ctx context.Context, process uuid.UUID) (int, error) {
 	e := r.engine
-	info, found, err := e.store.Process(ctx, process)
-	if err != nil {
-		return 0, unavailable(err)
-	} else if !found || info.Requester != r.name {
+	info, events, err := e.history(ctx, process, 0)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return 0, err
+	} else if info.Requester != r.name {
 		return 0, r.errStranger(process)
 	}
 	var seqs []int64
-	for event, err := range e.events(ctx, info, 0) {
+	for event, err := range events {
 		if err != nil {
 			return 0, err
 		}

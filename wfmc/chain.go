@@ -20,7 +20,7 @@ func (e *Engine) DeployChain(ctx context.Context, id, rule string) (Deployment, 
 // Trace returns a process's steps from its history, as LiteFlow writes them: every
 // attempt in the order of its start, as in "router[Route]==>vip".
 func (e *Engine) Trace(ctx context.Context, id uuid.UUID) (string, error) {
-	info, err := e.info(ctx, id)
+	info, events, err := e.history(ctx, id, 0)
 	if err != nil {
 		return "", err
 	}
@@ -29,7 +29,7 @@ func (e *Engine) Trace(ctx context.Context, id uuid.UUID) (string, error) {
 		return "", err
 	}
 	var steps []string
-	for event, err := range e.events(ctx, info, 0) {
+	for event, err := range events {
 		if err != nil {
 			return "", err
 		}

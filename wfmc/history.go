@@ -14,16 +14,16 @@ import (
 // History lists a process's events in order. A cursor is an event's Seq in
 // decimal, so a reader can come back later for what followed the last it saw.
 func (e *Engine) History(ctx context.Context, id uuid.UUID, page Page) (List[audit.Event], error) {
-	info, err := e.info(ctx, id)
-	if err != nil {
-		return List[audit.Event]{}, err
-	}
 	after, err := page.number(0)
 	if err != nil {
 		return List[audit.Event]{}, err
 	}
+	_, events, err := e.history(ctx, id, after)
+	if err != nil {
+		return List[audit.Event]{}, err
+	}
 	var items []audit.Event
-	for event, err := range e.events(ctx, info, after) {
+	for event, err := range events {
 		if err != nil {
 			return List[audit.Event]{}, err
 		}
@@ -34,17 +34,17 @@ func (e *Engine) History(ctx context.Context, id uuid.UUID, page Page) (List[aud
 	return listOf(items, page, func(e audit.Event) string { return strconv.FormatInt(e.Seq, 10) }), nil
 }
 
-// events reads a process's history after a sequence number, in short queries.
-func (e *Engine) events(ctx context.Context, p sql.ProcessInfo, after int64) iter.Seq2[*audit.Event, error] {
-	return func(yield func(*audit.Event, error) bool) {
-		for limit := 128; ; limit = min(4*limit, 8192) {
-			rows, err := e.store.History(ctx, p.ID, after, limit)
-			if err != nil {
-				yield(nil, unavailable(err))
-				return
-			}
-			for _, row := range rows {
-				events, err := row.DecodeAbout(p.Subject)
+// history returns a process, and its events after a sequence number. They are read
+// in short queries, the first together with the process. The engine's own history
+// has events, although its process is [ErrNotFound].
+func (e *Engine) history(ctx context.Context, id uuid.UUID, after int64) (sql.ProcessInfo, iter.Seq2[*audit.Event, error], error) {
+	limit := 128
+	trail, err := e.store.History(ctx, id, after, limit)
+	err = e.lookedUp(ctx, id, trail.Found, err)
+	return trail.Process, func(yield func(*audit.Event, error) bool) {
+		for {
+			for _, row := range trail.Rows {
+				events, err := row.DecodeAbout(trail.Process.Subject)
 				if err != nil {
 					yield(nil, err)
 					return
@@ -56,9 +56,14 @@ func (e *Engine) events(ctx context.Context, p sql.ProcessInfo, after int64) ite
 				}
 				after = row.Head.Seq
 			}
-			if len(rows) < limit {
+			if len(trail.Rows) < limit {
+				return
+			}
+			limit = min(4*limit, 8192)
+			if trail, err = e.store.History(ctx, id, after, limit); err != nil {
+				yield(nil, unavailable(err))
 				return
 			}
 		}
-	}
+	}, err
 }

@@ -88,12 +88,12 @@ func (e *Engine) ProcessAt(ctx context.Context, id uuid.UUID, seq int64) (Proces
 	if seq < 1 {
 		return Process{}, ErrInvalidData.Errorf("events are numbered from 1, not %d", seq)
 	}
-	info, err := e.info(ctx, id)
+	info, events, err := e.history(ctx, id, 0)
 	if err != nil {
 		return Process{}, err
 	}
 	replay := audit.Replay{Context: data.Values{}, Activities: []audit.Activity{}}
-	for event, err := range e.events(ctx, info, 0) {
+	for event, err := range events {
 		if err != nil {
 			return Process{}, err
 		}
@@ -111,13 +111,18 @@ func (e *Engine) ProcessAt(ctx context.Context, id uuid.UUID, seq int64) (Proces
 
 func (e *Engine) info(ctx context.Context, id uuid.UUID) (sql.ProcessInfo, error) {
 	info, found, err := e.store.Process(ctx, id)
-	if err == nil && !found {
-		if seq, purged, _ := e.store.PurgedBy(ctx, ids.Root(id)); purged {
-			return info, ErrNotFound.Errorf("process %s was purged, as event %s records", id, audit.EventID(audit.System, seq))
-		}
-		return info, errNoProcess(id)
+	return info, e.lookedUp(ctx, id, found, err)
+}
+
+// lookedUp returns the error, if any, of a search for one process.
+func (e *Engine) lookedUp(ctx context.Context, id uuid.UUID, found bool, err error) error {
+	if found || err != nil {
+		return unavailable(err)
 	}
-	return info, unavailable(err)
+	if seq, purged, _ := e.store.PurgedBy(ctx, ids.Root(id)); purged {
+		return ErrNotFound.Errorf("process %s was purged, as event %s records", id, audit.EventID(audit.System, seq))
+	}
+	return errNoProcess(id)
 }
 
 // Owner returns the requester of the root process that a process, an activity

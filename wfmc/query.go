@@ -2,6 +2,7 @@ package wfmc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -198,7 +199,11 @@ func (e *Engine) eventsByProcess(ctx context.Context, m *audit.Matcher, newest b
 	processes, err := e.processesOf(ctx, m)
 	var items []audit.Event
 	for _, p := range processes {
-		for event, err := range e.events(ctx, p, 0) {
+		_, events, err := e.history(ctx, p.ID, 0)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return List[audit.Event]{}, err
+		}
+		for event, err := range events {
 			if err != nil {
 				return List[audit.Event]{}, err
 			}

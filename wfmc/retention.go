@@ -231,13 +231,13 @@ func (e *Engine) verifyPurges(ctx context.Context, report *audit.Report) error {
 			return unavailable(err)
 		}
 		for _, batch := range batches {
-			rows, err := e.store.History(ctx, audit.System, batch.Seq-1, 1)
+			trail, err := e.store.History(ctx, audit.System, batch.Seq-1, 1)
 			if err != nil {
 				return unavailable(err)
 			}
 			var events []audit.Event
-			if len(rows) > 0 {
-				events, _ = rows[0].Decode() // damage has been reported
+			if len(trail.Rows) > 0 {
+				events, _ = trail.Rows[0].Decode() // damage has been reported
 			}
 			if after = batch.Seq; len(events) == 1 && events[0].Type == audit.ProcessesPurged && events[0].NewData["digest"] == purgeDigest(batch.Roots) {
 				report.Purged += len(batch.Roots)

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"time"
 
@@ -64,9 +66,9 @@ func (s *server) activityRoutes() {
 	activityCommand(s, endpoint{"retryActivity", "POST " + one + "/retry", "Run again what caused an incident", admins}, withReason(e.Retry))
 	activityCommand(s, endpoint{"skipActivity", "POST " + one + "/skip", "Go on without an activity's result", admins},
 		func(c call, id uuid.UUID, b skipBody) error { return e.Skip(c, id, b.Choice, c.by(b.Reason)) })
-	activityCommand(s, endpoint{"suspendActivity", "POST " + one + "/suspend", "Suspend an activity", admins}, withReason(e.Suspend))
-	activityCommand(s, endpoint{"resumeActivity", "POST " + one + "/resume", "Resume an activity", admins}, withReason(e.Resume))
-	activityCommand(s, endpoint{"abortActivity", "POST " + one + "/abort", "End an activity's branch", admins}, withReason(e.Abort))
+	activityCommand(s, endpoint{"suspendActivity", "POST " + one + "/suspend", "Suspend an activity", admins}, s.sparingProcesses(e.Suspend))
+	activityCommand(s, endpoint{"resumeActivity", "POST " + one + "/resume", "Resume an activity", admins}, s.sparingProcesses(e.Resume))
+	activityCommand(s, endpoint{"abortActivity", "POST " + one + "/abort", "End an activity's branch", admins}, s.sparingProcesses(e.Abort))
 
 	command(s, endpoint{"moveTimer", "POST /v1/timers/{id}", "Move a deadline or another timer", admins},
 		func(c call, p *ByID, b timerBody) (none, error) {
@@ -78,29 +80,39 @@ func (s *server) activityRoutes() {
 }
 
 // activityCommand adds a command whose reply is empty, since workers and users
-// may not see the process.
+// may not see the process. A user is kept to their tasks. A worker needs no
+// check: it reaches only attempts that it holds.
 func activityCommand[B any](s *server, e endpoint, apply func(call, uuid.UUID, B) error) {
-	command(s, e, func(c call, p *ByID, body B) (none, error) {
-		if err := s.findActivity(c, p.ID); err != nil {
-			return none{}, err
+	command(s, e, func(c call, p *ByID, body B) (_ none, err error) {
+		if c.token.Role == user {
+			if _, err := s.engine.Task(c, p.ID, c.resource()); err != nil {
+				return none{}, err
+			}
 		}
-		return none{}, apply(c, p.ID, body)
+		if err = apply(c, p.ID, body); err != nil && c.token.Role == admin {
+			err = cmp.Or(s.refuseProcess(c, p.ID), err)
+		}
+		return none{}, err
 	})
 }
 
-// findActivity keeps a user to their tasks, and an admin from hitting a whole
-// process by mistake. A worker needs no check: it reaches only attempts it holds.
-func (s *server) findActivity(c call, id uuid.UUID) (err error) {
-	switch c.token.Role {
-	case worker:
-	case user:
-		_, err = s.engine.Task(c, id, c.resource())
-	default:
-		if _, err = s.engine.Summary(c, id); err == nil {
-			return wfmc.ErrNotFound.Errorf("%s is a process, not an activity", id)
-		} else if errors.Is(err, wfmc.ErrNotFound) {
-			return s.owns(c, id)
+// sparingProcesses keeps an admin from hitting a whole process by mistake, with a
+// command that would take one.
+func (s *server) sparingProcesses(apply func(context.Context, uuid.UUID, wfmc.By) error) func(call, uuid.UUID, reasonBody) error {
+	return func(c call, id uuid.UUID, b reasonBody) error {
+		if err := s.refuseProcess(c, id); err != nil {
+			return err
 		}
+		return apply(c, id, c.by(b.Reason))
+	}
+}
+
+func (s *server) refuseProcess(c call, id uuid.UUID) error {
+	_, err := s.engine.Summary(c, id)
+	if err == nil {
+		return wfmc.ErrNotFound.Errorf("%s is a process, not an activity", id)
+	} else if errors.Is(err, wfmc.ErrNotFound) {
+		return nil
 	}
 	return err
 }

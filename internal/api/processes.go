@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -169,7 +170,7 @@ func (s *server) getProcess(c call, p *processParams) (out wfmc.Process, err err
 		return out, wfmc.ErrInvalidData.Errorf("give at or wait, not both")
 	}
 	if p.Wait.value > 0 {
-		if err := s.findProcess(c, p.ID); err != nil {
+		if err := s.owns(c, p.ID); err != nil {
 			return out, err
 		}
 		waiting, stop := c.lasting(p.Wait.wait())
@@ -179,13 +180,16 @@ func (s *server) getProcess(c call, p *processParams) (out wfmc.Process, err err
 		defer cancel()
 		c.Context = ctx
 	}
-	if err := s.owns(c, p.ID); err != nil {
-		return out, err
-	}
 	if p.At > 0 {
+		if err := s.owns(c, p.ID); err != nil {
+			return out, err
+		}
 		return s.processAt(c, p.ID, p.At)
 	}
-	return s.engine.Process(c, p.ID)
+	if out, err = s.engine.Process(c, p.ID); err != nil || out.Requester != c.token.Requester {
+		err = cmp.Or(s.owns(c, p.ID), err)
+	}
+	return out, err
 }
 
 // scoped keeps a requester's search to its own processes.
