@@ -16,9 +16,6 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/multitracer"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/wfmc-go/engine/activity"
 	"github.com/wfmc-go/engine/lifecycle"
@@ -229,43 +226,31 @@ func TestConsoleGuardsItsSessions(t *testing.T) {
 	w.mentions(page, "<h1>Log in")
 }
 
-// interruption calls a function before the read that brings its count to zero.
-type interruption struct {
-	pgx.QueryTracer
-	pgx.BatchTracer
-	count atomic.Int64
-	do    func()
-}
-
-func (i *interruption) TraceBatchStart(ctx context.Context, conn *pgx.Conn, batch pgx.TraceBatchStartData) context.Context {
-	if i.count.Add(-1) == 0 {
-		i.do()
-	}
-	return i.BatchTracer.TraceBatchStart(ctx, conn, batch)
-}
-
 func TestAProcessPageShowsOneMoment(t *testing.T) {
 	w := newWorld(t, `process two; task first; task second; first > second`)
-	between := interruption{QueryTracer: multitracer.New(), BatchTracer: multitracer.New()}
-	settings := w.db.Config()
-	settings.ConnConfig.Tracer = &between
+	var countdown atomic.Int64
+	var step func()
 	viewer := *w
-	viewer.config.Passive, viewer.config.DatabaseURL, viewer.config.Pool = true, "", must(pgxpool.NewWithConfig(w.ctx, settings))
-	t.Cleanup(viewer.config.Pool.Close)
-	base, client := viewer.another().serveConsole(), http.Client{Jar: must(cookiejar.New(nil))}
+	viewer.config.Passive = true
+	base := viewer.spied(func(string) {
+		if countdown.Add(-1) == 0 {
+			step()
+		}
+	}).serveConsole()
+	client := http.Client{Jar: must(cookiejar.New(nil))}
 	w.ok(must(client.PostForm(base+"/login", url.Values{"token": {w.secretOf(wfmc.Token{Name: "ops", Role: wfmc.RoleAdmin})}})).Body.Close()) //nolint:bodyclose // it is closed
 
 	seen := map[bool]bool{}
-	for query := int64(1); between.count.Load() <= 0; query++ {
+	for query := int64(1); countdown.Load() <= 0; query++ {
 		id := w.start("two", nil)
 		task := w.waiting(id, "first", "").ActivityID
-		between.do = func() { _ = w.Complete(w.ctx, task, nil, admin) }
-		between.count.Store(query)
+		step = func() { _ = w.Complete(w.ctx, task, nil, admin) }
+		countdown.Store(query)
 		reply := must(client.Get(base + "/processes/" + id.String()))
 		page := html.UnescapeString(string(must(io.ReadAll(reply.Body))))
 		w.ok(reply.Body.Close())
 		movedOn := strings.Contains(page, "second</a> waits")
-		equal(t, fmt.Sprint("the diagram, after a step before query ", query), strings.Contains(page, `"taken":true`), movedOn)
+		equal(t, fmt.Sprint("the diagram, with a step after statement ", query), strings.Contains(page, `"taken":true`), movedOn)
 		seen[movedOn] = true
 	}
 	equal(t, "moments seen", len(seen), 2)

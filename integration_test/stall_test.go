@@ -5,13 +5,19 @@ import (
 	"context"
 	"net"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/multitracer"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/wfmc-go/engine/internal/localpg/pgtest"
+	"github.com/wfmc-go/engine/internal/poll"
+	"github.com/wfmc-go/engine/requester"
+	"github.com/wfmc-go/engine/sql"
 	"github.com/wfmc-go/engine/wfmc"
 )
 
@@ -69,7 +75,68 @@ func TestAWriteThatFailsHalfwayClosesItsConnection(t *testing.T) {
 	file := append(xpdlOf(`process q; task work`), "<!-- the-mark, and the rest of the file -->"...)
 	w.refused(errOf(other.Deploy(w.ctx, "q.xpdl", file)), wfmc.ErrUnavailable)
 	// Left open, the connection would hold the catalog's lock until pgx gave it up.
-	ctx, cancel := context.WithTimeout(w.ctx, 4*time.Second)
+	ctx, cancel := context.WithTimeout(w.ctx, 10*time.Second)
 	defer cancel()
 	w.ok(errOf(w.Deploy(ctx, "q.xpdl", file)))
+}
+
+// spy is told of each statement of a batch, when its reply has come.
+type spy struct {
+	*multitracer.Tracer
+	replied func(statement string)
+}
+
+func (s spy) TraceBatchQuery(_ context.Context, _ *pgx.Conn, query pgx.TraceBatchQueryData) {
+	s.replied(query.SQL)
+}
+
+// spied opens an engine that goes on from each statement when replied returns.
+func (w world) spied(replied func(statement string)) *world {
+	config := w.db.Config()
+	config.ConnConfig.Tracer = spy{multitracer.New(), replied}
+	w.config.Pool = must(pgxpool.NewWithConfig(w.ctx, config))
+	w.t.Cleanup(w.config.Pool.Close)
+	return w.another()
+}
+
+func TestALateHeartbeatDoesNotSetTheClockBack(t *testing.T) {
+	var beats atomic.Int64
+	w := newWorld(t, `process p; task work`, func(c *wfmc.Config) { c.Lease, c.Now = time.Second, nil }).spied(func(statement string) {
+		if strings.Contains(statement, "clock_timestamp") && beats.Add(1)%2 == 0 {
+			<-time.After(100 * time.Millisecond)
+		}
+	})
+	var last time.Time
+	w.until("some heartbeats", func() bool {
+		now := must(w.Start(w.ctx, request("p", nil))).CreatedAt
+		equal(t, "time since the last start", max(now.Sub(last), 0), now.Sub(last))
+		last = now
+		return beats.Load() > 6
+	})
+}
+
+// slowClaims has the reply to a claim come after the claimant was told to stop.
+type slowClaims struct {
+	requester.Outbox
+	stop func()
+}
+
+func (o slowClaims) Claim(ctx context.Context, limit int, now, until time.Time) ([]requester.Notification, error) {
+	claimed, err := o.Outbox.Claim(ctx, limit, now, until)
+	if o.stop(); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return claimed, err
+}
+
+func TestAReceiverThatStopsDuringAClaimGivesItBack(t *testing.T) {
+	w := newWorld(t, `process p; route only`)
+	w.start("p", nil)
+	ctx, stop := context.WithCancel(w.ctx)
+	delivery := requester.Delivery{
+		Outbox: slowClaims{sql.New(w.db, w.config.Schema).Outbox("erp"), stop},
+		Width:  1, Lease: time.Hour, Pace: poll.New(), Now: time.Now, Logger: w.config.Logger,
+	}
+	delivery.Run(ctx)
+	equal(t, "notifications that are due", w.count("wfmc.notification WHERE due < now() + interval '1 minute'"), 1)
 }

@@ -24,6 +24,9 @@ const (
 	receiveTimeout = time.Minute
 	// gathering is how long acknowledgements that nothing waits for are gathered.
 	gathering = 10 * time.Millisecond
+	// parting is how long a stop waits for a claim that is under way. Cut short, the
+	// claim might hide notifications that no one gives back until its lease ends.
+	parting = 3 * time.Second
 )
 
 var backoff = activity.RetryPolicy{Delay: time.Second, MaxDelay: time.Minute}
@@ -69,11 +72,14 @@ type parcel struct {
 func (d *Delivery) Run(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	d.locked(func() { d.running, d.out, d.wake = ctx, map[*parcel]bool{}, make(chan struct{}, 1) })
+	claiming, cutShort := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutShort()
+	context.AfterFunc(ctx, func() { time.AfterFunc(parting, cutShort) })
 	var keeper sync.WaitGroup
 	keeper.Go(func() { d.keep(ctx) })
 	for found, busy := true, time.Now(); d.Pace.Wait(ctx.Done(), found); {
 		var held int
-		if found, held = d.claim(ctx); found || held > 0 {
+		if found, held = d.claim(claiming); found || held > 0 {
 			busy = time.Now()
 		} else if d.Linger > 0 && time.Since(busy) > d.Linger {
 			break

@@ -35,8 +35,7 @@ func (n *node) databaseTime() time.Time {
 }
 
 func (n *node) heartbeat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, max(n.config.Lease/2, time.Second))
-	defer cancel()
+	asked := time.Now()
 	database, err := n.announceSelf(ctx)
 	if err != nil {
 		return err
@@ -46,6 +45,10 @@ func (n *node) heartbeat(ctx context.Context) error {
 		if r.since = last.since; r.local.Sub(last.local) > n.config.Lease/2 {
 			r.since = r.local
 		}
+		// A late reply must not set the clock back: work that is due would be so no longer.
+		if expected := last.database.Add(r.local.Sub(last.local)); expected.After(database) && expected.Sub(database) <= r.local.Sub(asked) {
+			r.database = expected
+		}
 	}
 	n.clock.last.Store(r)
 	return nil
@@ -53,7 +56,9 @@ func (n *node) heartbeat(ctx context.Context) error {
 
 func (n *node) keepLease() {
 	for poll.Tick(n.alive.Done(), n.config.Lease/10) {
-		n.warn(n.alive, "the node's lease could not be renewed", n.heartbeat(n.alive))
+		ctx, cancel := context.WithTimeout(n.alive, max(n.config.Lease/2, time.Second))
+		n.warn(n.alive, "the node's lease could not be renewed", n.heartbeat(ctx))
+		cancel()
 	}
 }
 
