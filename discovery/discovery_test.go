@@ -24,6 +24,7 @@ type standIn struct {
 }
 
 func (n *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	hosts := n.hosts.Load()
 	switch list := map[string]string{"v1": "/nacos/v1/ns/instance/list", "v3": "/nacos/v3/client/ns/instance/list"}[n.version]; {
 	case strings.HasPrefix(r.URL.Path, "/nacos/"+n.version+"/auth/") && r.PostFormValue("password") == "secret":
 		fmt.Fprintf(w, `{"accessToken":"t%d","tokenTtl":1000}`, n.logins.Add(1))
@@ -35,7 +36,7 @@ func (n *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusInternalServerError)
 	default:
 		n.lastSeen.Store(r.URL.RawQuery)
-		fmt.Fprintf(w, map[string]string{"v1": `{"hosts":[%s]}`, "v3": `{"code":0,"data":[%s]}`}[n.version], n.hosts.Load())
+		fmt.Fprintf(w, map[string]string{"v1": `{"hosts":[%s]}`, "v3": `{"code":0,"data":[%s]}`}[n.version], hosts)
 	}
 }
 
@@ -117,7 +118,7 @@ func TestAThousandFirstCallersCauseOneLookUpAndOneTask(t *testing.T) {
 func TestTheListOutlastsErrorsAndTheTaskItsUse(t *testing.T) {
 	for version, clusters := range map[string]string{"v1": "clusters", "v3": "clusterName"} {
 		t.Run(version, func(t *testing.T) {
-			nacos, transport := setUp(t, version, Config{Refresh: 2 * time.Millisecond, Idle: time.Second}, host(t, "old", 1, true))
+			nacos, transport := setUp(t, version, Config{Refresh: 2 * time.Millisecond, Idle: time.Hour}, host(t, "old", 1, true))
 			const address = "nacos://Credit/check?group=g&clusters=b,a&x=1"
 			if got := get(transport, address); got != "old /check?x=1" {
 				t.Fatal(got)
@@ -135,6 +136,9 @@ func TestTheListOutlastsErrorsAndTheTaskItsUse(t *testing.T) {
 			nacos.logins.Add(1) // the token is no longer good
 			nacos.failing.Store(false)
 			until(t, "the new list", func() bool { return strings.HasPrefix(get(transport, address), "new") })
+			transport.mu.Lock()
+			transport.config.Idle = time.Millisecond
+			transport.mu.Unlock()
 			until(t, "the task to stop", func() bool { return transport.watching() == 0 })
 		})
 	}

@@ -45,7 +45,7 @@ func TestRetriesBackOffUntilAnIncidentThatAnAdminRetries(t *testing.T) {
 func TestTimedOutAttemptsLateResultIsIgnored(t *testing.T) {
 	w := newWorld(t, `process p out:by:INTEGER; tool step out:by; task hold; step > hold`)
 	second, late := make(chan none), make(chan error, 1)
-	wfmc.Handle(w.Engine, "step", func(ctx context.Context, _ none) (vars, error) {
+	step := func(ctx context.Context, _ none) (vars, error) {
 		attempt := activity.FromContext(ctx).Attempt
 		if attempt == 1 {
 			<-second
@@ -54,8 +54,12 @@ func TestTimedOutAttemptsLateResultIsIgnored(t *testing.T) {
 			close(second)
 		}
 		return vars{"by": attempt}, nil
-	}, &wfmc.HandlerOptions{Timeout: 300 * time.Millisecond, Retry: activity.RetryPolicy{Delay: time.Millisecond}})
+	}
+	wfmc.Handle(w.Engine, "step", step, &wfmc.HandlerOptions{Timeout: 300 * time.Millisecond, Retry: activity.RetryPolicy{Delay: time.Hour}})
 	id := w.start("p", nil)
+	w.waiting(id, "step", "after 1 failed")
+	wfmc.Handle(w.Engine, "step", step, nil)
+	w.moveClock(2 * time.Hour)
 	w.refused(next(w, late), context.DeadlineExceeded)
 	w.complete(id, "hold", nil)
 	equal(t, "result", w.result(id), `{"by":2}`)

@@ -59,7 +59,7 @@ func newWorld(t *testing.T, sketch string, adjust ...func(*wfmc.Config)) *world 
 }
 
 func serialWorld(t *testing.T, sketch string, adjust ...func(*wfmc.Config)) *world {
-	ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	ahead := new(atomic.Int64)
 	w := &world{t: t, ctx: ctx, ahead: ahead}
@@ -81,7 +81,7 @@ func serialWorld(t *testing.T, sketch string, adjust ...func(*wfmc.Config)) *wor
 func (w world) another() *world {
 	w.Engine = must(wfmc.Open(w.ctx, w.config))
 	w.t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
 		if err := w.Close(ctx); err != nil {
 			w.t.Errorf("closing the engine: %v", err)

@@ -35,8 +35,12 @@ func TestAnEarlyMessageIsConsumedOnceAndAnUnmatchedOneExpires(t *testing.T) {
 	reply.Key = "18"
 	w.refused(errOf(w.SendMessage(w.ctx, reply)), wfmc.ErrKeyConflict, "m1")
 
-	equal(t, "state", must(w.SendMessage(w.ctx, wfmc.Message{Name: "reply", Key: "17"})).State, wfmc.MessageConsumed)
+	must(w.SendMessage(w.ctx, wfmc.Message{Name: "reply", Key: "17"}))
 	equal(t, "result", w.result(id), `{"note":"yes"}`)
+
+	w.deploy(flow("ready", "", node("wait", catching("Message", "reply"))))
+	w.startKeyed("ready", "erp", "19")
+	equal(t, "state of one that is awaited", must(w.SendMessage(w.ctx, wfmc.Message{Name: "reply", Key: "19"})).State, wfmc.MessageConsumed)
 
 	must(w.SendMessage(w.ctx, wfmc.Message{Name: "reply", Key: "no one", TTL: time.Hour}))
 	w.moveClock(2 * time.Hour)

@@ -30,7 +30,7 @@ func runVictim(schema string) {
 	wfmc.Handle(e, "charge", func(ctx context.Context, _ none) (none, error) {
 		fmt.Println(activity.FromContext(ctx).IdempotencyKey())
 		select {}
-	}, nil)
+	}, &wfmc.HandlerOptions{Concurrency: 1})
 	must(io.Copy(io.Discard, os.Stdin))
 	os.Exit(1)
 }

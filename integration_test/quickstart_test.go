@@ -3,7 +3,6 @@ package integration
 import (
 	"bufio"
 	"context"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -31,7 +30,7 @@ func TestServerQuickStart(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "../cmd/wfmc").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	serverPort, receiverPort := freePorts()
+	serverPort, receiverPort := strconv.Itoa(pgtest.FreePort(t)), strconv.Itoa(pgtest.FreePort(t))
 	page := strings.NewReplacer("8470", serverPort, "9000", receiverPort, "\r", "").Replace(string(must(os.ReadFile("../docs/server.md"))))
 	blocks := func(language string) (text string) {
 		for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
@@ -71,11 +70,4 @@ func TestServerQuickStart(t *testing.T) {
 	if err := otherSecret.Post(ctx, http.DefaultClient, time.Now(), audit.Event{ID: "x"}); err == nil || !strings.Contains(err.Error(), "401") {
 		t.Errorf("the receiver's answer to a wrong signature: %v", err)
 	}
-}
-
-func freePorts() (a, b string) {
-	first, second := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
-	defer first.Close()
-	defer second.Close()
-	return strconv.Itoa(first.Addr().(*net.TCPAddr).Port), strconv.Itoa(second.Addr().(*net.TCPAddr).Port)
 }

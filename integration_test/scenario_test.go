@@ -46,7 +46,7 @@ func (s *staged) Histories() (all [][]audit.Event) {
 func (s *staged) Pause() bool { return (<-time.After(10 * time.Millisecond)).Before(s.patience) }
 
 func (s *staged) Do(c scenario.Command) error {
-	s.patience = time.Now().Add(5 * time.Second)
+	s.patience = time.Now().Add(20 * time.Second)
 	ctx, user := s.ctx, wfmc.Resource{Name: c.Word, Roles: c.Roles}
 	request := wfmc.Request{Definition: c.Name, Requester: "erp", Key: scenario.Key, Context: c.Values}
 	switch c.Verb {

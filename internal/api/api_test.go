@@ -100,6 +100,9 @@ func (s *site) send(who, request, contentType string, body io.Reader) answer {
 	if r.Header.Set("Content-Type", contentType); who != "" {
 		r.Header.Set("Authorization", "Bearer "+s.secrets[who])
 	}
+	if r.ContentLength > 1<<20 {
+		r.Header.Set("Expect", "100-continue") // as curl does, so that a refusal is not lost in a broken pipe
+	}
 	response, err := http.DefaultClient.Do(r)
 	if err != nil {
 		s.t.Fatal(err)

@@ -5,7 +5,9 @@ import (
 	"context"
 	"io"
 	"net"
+	"os"
 	"regexp"
+	"strconv"
 	"sync/atomic"
 	"testing"
 
@@ -21,26 +23,31 @@ type Relay struct {
 	Cuts atomic.Int64
 }
 
-func listen(t testing.TB) (net.Listener, int) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return listener, listener.Addr().(*net.TCPAddr).Port
-}
+// lastPort starts at a place of its own in each test program.
+var lastPort atomic.Int64
 
-// FreePort returns a loopback port that is free at this moment.
+// FreePort returns a loopback port for a program that the test starts. It lies below
+// the ports that the system hands out, so no connection takes it in the meantime.
 func FreePort(t testing.TB) int {
-	listener, port := listen(t)
-	listener.Close()
-	return port
+	lastPort.CompareAndSwap(0, int64(20_000+os.Getpid()%240*50))
+	for port := int(lastPort.Add(1)); port < 32_768; port = int(lastPort.Add(1)) {
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			listener.Close()
+			return port
+		}
+	}
+	t.Fatal("no port is free")
+	return 0
 }
 
 // NewRelay relays to a host, or to the socket in a folder, until the test ends.
 func NewRelay(t testing.TB, host string, port int) *Relay {
-	listener, own := listen(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() { listener.Close() })
-	r := &Relay{Port: own}
+	r := &Relay{Port: listener.Addr().(*net.TCPAddr).Port}
 	network, address := pgconn.NetworkAddress(host, uint16(port))
 	go func() {
 		for {
