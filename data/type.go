@@ -92,8 +92,18 @@ func (t Type) Check(v Value) error {
 		return nil // 5.0 is refused here, since no Go integer would decode it later
 	case kind == String && t.admits(unquote(v.json)):
 		return nil
+	case kind == String && (t.Kind == Integer || t.Kind == Decimal || t.Kind == Boolean):
+		return fmt.Errorf("%w, which its quotes make text", t.mismatch(v.json))
 	}
 	return t.mismatch(v.json)
+}
+
+// Fit gives an Integer a whole number such as 3.00 in plain digits. Any other value stays as it is.
+func (t Type) Fit(v Value) Value {
+	if whole, fraction, found := strings.Cut(v.json, "."); found && t.Kind == Integer && v.Kind() == Decimal && strings.Trim(fraction, "0") == "" {
+		return Value{json: whole}
+	}
+	return v
 }
 
 func (t Type) admits(s string) bool {

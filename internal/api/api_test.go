@@ -175,7 +175,7 @@ func TestStartAndWait(t *testing.T) {
 	id := s.do("requester", "POST /v1/processes?wait=1ms", request).is(201, `"open.running"`).field("id")
 	s.do("requester", "POST /v1/processes", request).is(200, id)
 	s.do("requester", "POST /v1/processes", strings.Replace(request, "1", "2", 1)).is(409, "KeyConflict")
-	s.do("requester", "POST /v1/processes/"+id+"/resume", "").is(409)
+	s.do("admin", "POST /v1/processes/"+id+"/resume", "").is(409)
 	s.do("requester", "POST /v1/processes/"+id+"/abort", `{"reason":"cancelled"}`).is(200, "closed.aborted")
 	s.do("requester", "POST /v1/processes?wait=1h", request).is(200, "closed.aborted")
 

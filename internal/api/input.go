@@ -47,6 +47,10 @@ func (x *exchange) decode(into any) error {
 		return err
 	}
 	if err = json.Unmarshal(body, into, json.RejectUnknownMembers(true)); err == nil {
+		switch into.(type) {
+		case *bulkBody, *purgeBody:
+			return refuseBlanks(body)
+		}
 		return nil
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -67,6 +71,18 @@ func (x *exchange) decode(into any) error {
 		return wfmc.ErrInvalidData.Errorf("%s: %v", place, wrong.Err)
 	}
 	return wfmc.ErrInvalidData.Errorf("%s must be %s", place, cmp.Or(typeWords[wrong.GoType], kindWords[wrong.GoType.Kind()]))
+}
+
+// refuseBlanks is for a command on many processes, which a script's unset variable must not widen.
+func refuseBlanks(body []byte) error {
+	in := jsontext.NewDecoder(bytes.NewReader(body))
+	for token, err := in.ReadToken(); err == nil; token, err = in.ReadToken() {
+		blank := token.Kind() == 'n' || token.Kind() == '"' && (token.String() == "" || token.String() == uuid.Nil.String())
+		if place := in.StackPointer(); blank && place != "" && place != "/reason" {
+			return wfmc.ErrInvalidData.Errorf("field %.200q is empty; give it a value, or leave it out", place[1:])
+		}
+	}
+	return nil
 }
 
 var (

@@ -75,8 +75,8 @@ func (s *server) processRoutes() {
 
 	e := s.engine
 	processCommand(s, endpoint{"startProcess", "POST " + one + "/start", "Start a process that was only created", owners}, withReason(e.StartCreated))
-	processCommand(s, endpoint{"suspendProcess", "POST " + one + "/suspend", "Suspend a process", owners}, withReason(e.Suspend))
-	processCommand(s, endpoint{"resumeProcess", "POST " + one + "/resume", "Resume a process", owners}, withReason(e.Resume))
+	processCommand(s, endpoint{"suspendProcess", "POST " + one + "/suspend", "Suspend a process", admins}, withReason(e.Suspend))
+	processCommand(s, endpoint{"resumeProcess", "POST " + one + "/resume", "Resume a process", admins}, withReason(e.Resume))
 	processCommand(s, endpoint{"terminateProcess", "POST " + one + "/terminate", "Terminate a process", admins}, withReason(e.Terminate))
 	processCommand(s, endpoint{"abortProcess", "POST " + one + "/abort", "Abort a process", owners}, withReason(e.Abort))
 	processCommand(s, endpoint{"setContext", "POST " + one + "/context", "Merge values into a process's data", admins},

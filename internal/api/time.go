@@ -26,17 +26,17 @@ func ParseSpan(text string) (time.Duration, error) {
 		}
 		hours = fmt.Sprintf("%dh%s", 24*days, m[3])
 	}
-	d, err := time.ParseDuration(hours)
+	d, err := time.ParseDuration(strings.Replace(hours, "min", "m", 1))
 	if err != nil || strings.ContainsAny(text, "+-") || text == "0" {
 		return 0, fmt.Errorf("%.100q is not an age such as 90d, 2w or 36h", text)
 	}
 	return d, nil
 }
 
-// ParseAge is [ParseSpan] for what is to be deleted, where months must not pass for minutes.
+// ParseAge is [ParseSpan] for how old something is, where months must not pass for minutes.
 func ParseAge(text string) (time.Duration, error) {
 	if onlyMinutes.MatchString(text) {
-		return 0, fmt.Errorf("%.100q could be months or minutes; give days, as in 180d, or write minutes as %.100[1]s0s", text)
+		return 0, fmt.Errorf("%.100q could be months or minutes; give days, as in 180d, or write minutes as %.100[1]sin", text)
 	}
 	return ParseSpan(text)
 }
@@ -44,6 +44,9 @@ func ParseAge(text string) (time.Duration, error) {
 // ParseTime reads a filter's time: a date, in zone unless it names one, or a span,
 // which counts back from now unless it has a plus.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
+	if d, err := ParseAge(text); err == nil || onlyMinutes.MatchString(text) {
+		return time.Now().Add(-d), err
+	}
 	if d, err := ParseSpan(strings.TrimPrefix(text, "-")); err == nil {
 		return time.Now().Add(-d), nil
 	}

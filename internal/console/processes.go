@@ -26,7 +26,7 @@ func (v *visit) Actions() []wfmc.Action {
 	case wfmc.RoleAdmin:
 		return []wfmc.Action{wfmc.ActionSuspend, wfmc.ActionResume, wfmc.ActionTerminate, wfmc.ActionAbort}
 	case wfmc.RoleRequester:
-		return []wfmc.Action{wfmc.ActionSuspend, wfmc.ActionResume, wfmc.ActionAbort}
+		return []wfmc.Action{wfmc.ActionAbort}
 	}
 	return nil
 }
