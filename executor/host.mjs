@@ -15,8 +15,7 @@ const running = new Map();
 const current = new AsyncLocalStorage();
 let serial = 0;
 
-// A number that a double would respell, such as 100.00. It works in arithmetic,
-// and keeps its digits if it is returned as it came.
+// A number with the digits that it is to be written with, such as 100.00.
 class Decimal extends Number {
   #text;
   constructor(text) {
@@ -25,6 +24,30 @@ class Decimal extends Number {
   }
   toString(radix) {
     return radix ? super.toString(radix) : this.#text;
+  }
+}
+
+// A block gets plain numbers, since objects would compare by identity. This knows how
+// each was spelt, so that an output of the same value gets its digits back: those of
+// the input in the same place, else of the same name, else of any. 0 and 1 are too
+// often computed for the last.
+class Spellings extends Map {
+  static keysOf(number, path) {
+    const scopes = [path, path.slice(path.lastIndexOf("\0") + 1), ...(number === 0 || number === 1 ? [] : ["\0"])];
+    return scopes.map((scope) => `${number} ${scope}`);
+  }
+  unwrap(holder, place = "") {
+    for (const [name, value] of Object.entries(holder)) {
+      const path = `${place}\0${name}`;
+      if (value instanceof Decimal || typeof value === "number") {
+        holder[name] = Number(value);
+        for (const key of Spellings.keysOf(holder[name], path)) this.set(key, this.has(key) && this.get(key) !== value.toString() ? null : value.toString());
+      } else if (typeof value === "object" && value !== null) this.unwrap(value, path);
+    }
+    return this;
+  }
+  of(number, path) {
+    return Spellings.keysOf(number, path).map((key) => this.get(key)).find(Boolean);
   }
 }
 
@@ -50,14 +73,19 @@ function parse(line) {
     if (!/^-?\d{16,}$/.test(digits)) return new Decimal(digits);
     return Number.isSafeInteger(Number(digits)) ? Number(digits) : BigInt(digits);
   };
-  return marked ? JSON.parse(text, revive) : JSON.parse(line);
+  if (!marked) return JSON.parse(line);
+  const job = JSON.parse(text, revive);
+  return { ...job, spellings: new Spellings().unwrap(job.inputs ?? {}) };
 }
 
-function encode(value, references) {
+function encode(value, references, spellings, path = "") {
+  const within = (member, name) => encode(member, references, spellings, spellings && `${path}\0${name}`);
+  const spelt = typeof value === "number" && spellings?.of(value, path);
+  if (spelt) return spelt;
   if (references.has(value)) return JSON.stringify(references.get(value));
   if (typeof value === "bigint" || value instanceof Decimal) return value.toString();
-  if (typeof value?.toJSON === "function") return encode(value.toJSON(), references);
-  if (Array.isArray(value)) return `[${Array.from(value, (item) => encode(item, references))}]`;
+  if (typeof value?.toJSON === "function") return encode(value.toJSON(), references, spellings, path);
+  if (Array.isArray(value)) return `[${Array.from(value, within)}]`;
   if (value === undefined || value === null) return "null";
   if (typeof value === "string" || typeof value === "boolean" || Number.isFinite(value)) return JSON.stringify(value);
   if (Object.prototype.toString.call(value) !== "[object Object]") {
@@ -65,7 +93,7 @@ function encode(value, references) {
     throw new Failure("", `an output is not JSON (${what}); to hand an object on, return context.live(it)`);
   }
   const members = Object.entries(value).filter(([, member]) => member !== undefined);
-  return `{${members.map(([name, member]) => `${JSON.stringify(name)}:${encode(member, references)}`)}}`;
+  return `{${members.map(([name, member]) => `${JSON.stringify(name)}:${within(member, name)}`)}}`;
 }
 
 function send(report) {
@@ -135,7 +163,7 @@ async function run(job) {
   };
   try {
     const block = functions.get(`${job.file}\0${job.function}`) ?? (await load(job.file, job.function));
-    const outputs = encode(await block(resolve(job, references), context), references);
+    const outputs = encode(await block(resolve(job, references), context), references, job.spellings);
     if (outputs.length > 2 * maxOutputs) throw new Failure("", "the outputs are larger than the limit of 4 MiB");
     if (running.delete(job.job)) send(`{"job":${job.job},"live":${references.size > 0},"outputs":${outputs}}`);
   } catch (error) {

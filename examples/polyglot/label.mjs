@@ -1,1 +1,1 @@
-export default async ({ quantity, total }) => ({ label: `${quantity} for ${total}` });
+export default async ({ quantity, total }) => ({ label: `${quantity} for ${total.toFixed(2)}` });

@@ -14,6 +14,8 @@ def main(inputs, context):
             return inputs
         case "add":
             return {"sum": inputs["n"] + 0.2}
+        case "compare":
+            return {"settled": inputs["paid"] == inputs["total"], "owes": bool(inputs["due"]), "errors": 0, "sum": inputs["total"], "kept": inputs["cart"]}
         case "who":
             return {"pid": os.getpid(), "calls": calls, "secret": os.environ.get("ENGINE_SECRET"), "prefix": sys.prefix}
         case "make":
