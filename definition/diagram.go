@@ -30,6 +30,8 @@ type Lane struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
 	Box  *Box   `json:"box,omitempty"`
+	// Vertical says that it is a column, and not a row.
+	Vertical bool `json:"vertical,omitempty"`
 }
 
 // Attribute is an extended attribute, kept as the file has it. Names may repeat.

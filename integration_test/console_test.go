@@ -148,10 +148,24 @@ func TestConsoleTaskOwner(t *testing.T) {
 	b.shows("forbidden", "may not do this")
 }
 
+func TestConsoleAsksForWhatTheWayOnDependsOn(t *testing.T) {
+	w := newWorld(t, `process p var:ok:BOOLEAN var:note:STRING; task approve; route decide; task ship; task refuse
+		approve > decide; decide > ship if ok; decide > refuse otherwise`)
+	id := w.start("p", nil)
+	b := w.browse(wfmc.Token{Name: "sales", Role: wfmc.RoleUser})
+	b.press("#tasks a")
+	b.press("#complete")
+	b.shows("task-undecided", "the way on depends on it")
+	b.fill(`[name="field.ok"]`, "false")
+	b.press("#complete")
+	equal(t, "open", w.open(id), "refuse")
+}
+
 func TestConsoleDrawsRealFiles(t *testing.T) {
 	for name, c := range map[string][2]string{
 		"ofbiz": {"xpdl/ofbiz/orderProcessXPDL.xml"}, "shark": {"xpdl/shark/shark_retailer.xpdl"}, "joget": {"xpdl/joget/purchaseRequisition.xpdl"},
 		"bizagi": {"xpdl/bizagi/bill_delayed_payment.xpdl"}, "liteflow": {"liteflow/springboot__complex__flow1.el.xml", "chain1_1"},
+		"columns": {"xpdl/together-2.1/leave_request.xpdl"}, "columns-1.0": {"xpdl/together-1.0/leave_request.xpdl"},
 		"liteflow-loop": {"liteflow/springboot__loop__flow.xml", "chain3"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -172,6 +186,10 @@ func TestConsoleDrawsRealFiles(t *testing.T) {
 			equal(t, "shapes that overlap", evaluate[int](b, `{
 				const boxes = [...document.querySelectorAll(".node:not(.boundary)")].map((n) => n.querySelector(".shape").getBoundingClientRect());
 				boxes.filter((a, i) => boxes.slice(i + 1).some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)).length + (boxes.length < 3) }`), 0)
+			equal(t, "bends far outside the lanes", evaluate[int](b, `{
+				const lanes = [...document.querySelectorAll(".lane rect")].map((lane) => lane.getBBox());
+				const near = (p) => (l) => p.x > l.x - 60 && p.x < l.x + l.width + 60 && p.y > l.y - 60 && p.y < l.y + l.height + 60;
+				lanes.length && [...document.querySelectorAll(".edge")].flatMap((e) => [...e.points]).filter((p) => !lanes.some(near(p))).length }`), 0)
 		})
 	}
 }

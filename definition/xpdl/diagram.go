@@ -116,26 +116,37 @@ func (r *reader) place(f *flow) {
 	for _, lane := range lanes {
 		known[lane.ID] = true
 	}
-	var width float64
 	for _, n := range f.nodes {
 		var relative bool
 		if n.Box, n.Lane, relative = r.position(n.element); !known[n.Lane] {
 			known[n.Lane], lanes = true, append(lanes, definition.Lane{ID: n.Lane})
 		}
 		if relative {
-			members[n.Lane], width = append(members[n.Lane], n.Box), max(width, n.Box.X+n.Box.Width+laneMargin)
+			members[n.Lane] = append(members[n.Lane], n.Box)
 		}
 	}
-	var top float64
+	vertical, extent := r.vertical(f), "Height"
+	if vertical {
+		extent = "Width"
+		// Columns are placed as rows are, with the axes swapped meanwhile.
+		transpose(f, lanes)
+		defer transpose(f, lanes)
+	}
+	var top, width float64
+	for _, boxes := range members {
+		for _, b := range boxes {
+			width = max(width, b.X+b.Width+laneMargin)
+		}
+	}
 	for i := range lanes {
 		lane := &lanes[i]
-		if lane.Name == "" {
+		if lane.Vertical = vertical; lane.Name == "" {
 			lane.Name = r.lookup(f.element, "Participant", lane.ID).attr("Name")
 		}
 		if len(members) == 0 {
 			continue
 		}
-		height := length(graphics(r.doc.lanes[lane.ID]).attr("Height"))
+		height := length(graphics(r.doc.lanes[lane.ID]).attr(extent))
 		if height <= 0 {
 			height = minLaneHeight
 			for _, b := range members[lane.ID] {
@@ -158,6 +169,25 @@ func (r *reader) place(f *flow) {
 				n.Lane = lane.ID
 			}
 		}
+	}
+}
+
+func (r *reader) vertical(f *flow) bool {
+	jawe := cmp.Or(f.element.extension("JaWE_GRAPH_WORKFLOW_PARTICIPANT_ORIENTATION"), f.element.extension("JaWE_GRAPH_BLOCK_PARTICIPANT_ORIENTATION"))
+	return r.doc.pools[f.element.attr("Id")].word("Orientation") == "VERTICAL" || strings.EqualFold(jawe.value(), "VERTICAL")
+}
+
+func transpose(f *flow, lanes []definition.Lane) {
+	swap := func(b *definition.Box) {
+		if b != nil {
+			b.X, b.Y, b.Width, b.Height = b.Y, b.X, b.Height, b.Width
+		}
+	}
+	for _, n := range f.nodes {
+		swap(n.Box)
+	}
+	for _, lane := range lanes {
+		swap(lane.Box)
 	}
 }
 

@@ -2,7 +2,9 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/wfmc-go/engine/data"
@@ -41,6 +43,8 @@ type input struct {
 	Value, Was string
 	Options    []string
 	Fault      string
+	// Needed says that it is unset, and that the way on depends on it.
+	Needed bool
 }
 
 // Multiline reports whether the field takes JSON, or text that has line breaks.
@@ -69,8 +73,11 @@ func (v *visit) loadTask() (page taskPage, err error) {
 	if err != nil {
 		return page, err
 	}
-	fields := page.Outputs
+	fields, deciding := page.Outputs, []string(nil)
 	if a := manager.Graph.Activity(page.Activity); a != nil {
+		if page.Step == len(a.Steps)-1 && a.Loop == nil {
+			deciding = decidedBy(a)
+		}
 		// A task that declares nothing may set any variable.
 		if page.Description = a.Description; fields == nil && len(a.People.View) == 0 && len(a.Steps) > 0 {
 			fields = manager.Graph.Fields
@@ -78,10 +85,27 @@ func (v *visit) loadTask() (page taskPage, err error) {
 	}
 	page.Shown = maps.Clone(page.Inputs)
 	for _, field := range fields {
-		page.Form = append(page.Form, inputOf(field, page.Inputs[field.Name]))
+		in := inputOf(field, page.Inputs[field.Name])
+		in.Needed = page.Inputs[field.Name].IsZero() && slices.Contains(deciding, field.Name)
+		page.Form = append(page.Form, in)
 		delete(page.Shown, field.Name)
 	}
 	return page, nil
+}
+
+// decidedBy returns the variables in the conditions of the split that comes straight after a task.
+func decidedBy(a *definition.Activity) (names []string) {
+	if len(a.Outgoing) == 1 && a.Outgoing[0].Condition == nil {
+		if next := a.Outgoing[0].Target; len(next.Steps) == 0 && (len(next.Incoming) == 1 || next.Join == definition.JoinEach) {
+			a = next
+		}
+	}
+	for _, t := range a.Outgoing {
+		if t.Condition != nil {
+			names = append(names, t.Condition.Names()...)
+		}
+	}
+	return names
 }
 
 func inputOf(field definition.Field, now data.Value) input {
@@ -140,13 +164,16 @@ func (v *visit) complete(page *taskPage) (err error) {
 	for i := range page.Form {
 		in := &page.Form[i]
 		typed := func(prefix string) string { return strings.ReplaceAll(v.r.PostFormValue(prefix+in.Name), "\r\n", "\n") }
-		if in.Value, in.Was = typed("field."), typed("was."); in.Value == in.Was {
+		if in.Value, in.Was = typed("field."), typed("was."); in.Value == in.Was && !in.Needed {
 			continue
 		}
 		value, parseErr := in.Type.Parse(in.Value)
-		if in.Type.Kind == data.String {
+		switch blank := strings.TrimSpace(in.Value) == ""; {
+		case in.Type.Kind == data.String:
 			value, parseErr = data.Text(in.Value), data.CheckText(in.Value)
-		} else if strings.TrimSpace(in.Value) == "" {
+		case blank && in.Needed:
+			parseErr = errors.New("give a value: the way on depends on it")
+		case blank:
 			value, parseErr = data.Null, nil
 		}
 		if result[in.Name] = value; parseErr != nil {

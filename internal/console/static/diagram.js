@@ -45,8 +45,8 @@ function placeAsDrawn({ nodes, edges, lanes = [] }) {
     const solid = nodes.filter((node) => node.symbol !== "boundary");
     if (solid.some((a, i) => solid.slice(i + 1).some((b) => overlap(a, b)))) continue;
     const scaled = ({ x, y }) => ({ x: x * scale, y: y * scale });
-    for (const lane of lanes.filter((lane) => lane.box?.height)) {
-      lane.frame = { ...scaled(lane.box), width: (lane.box.width ?? 0) * scale, height: lane.box.height * scale };
+    for (const lane of lanes.filter((lane) => lane.box?.[lane.vertical ? "width" : "height"])) {
+      lane.frame = { ...scaled(lane.box), width: (lane.box.width ?? 0) * scale, height: (lane.box.height ?? 0) * scale };
     }
     for (const edge of edges) edge.bends = (edge.points ?? []).map(scaled);
     return true;
@@ -137,13 +137,16 @@ export async function draw(container, diagram) {
     add(add(svg, "marker", { id, viewBox: "0 0 10 10", refX: 9, refY: 5, markerWidth: 10, markerHeight: 10, markerUnits: "userSpaceOnUse", orient: "auto" }), "path", { d: "M0 0L10 5 0 10z" });
   }
   const solid = nodes.filter((node) => !node.group);
-  const left = Math.min(...solid.map((node) => node.x - node.width / 2)) - 50;
-  const right = Math.max(...solid.map((node) => node.x + node.width / 2)) + 30;
-  for (const { frame, name, id } of lanes.filter((lane) => lane.frame)) {
+  for (const { frame, name, id, vertical } of lanes.filter((lane) => lane.frame)) {
+    const [along, length, across, breadth] = vertical ? ["y", "height", "x", "width"] : ["x", "width", "y", "height"];
+    const first = Math.min(...solid.map((node) => node[along] - node[length] / 2)) - 50;
+    const start = frame[length] ? Math.min(frame[along], first) : first;
+    const end = frame[length] ? frame[along] + frame[length] : Math.max(...solid.map((node) => node[along] + node[length] / 2)) + 30;
+    const middle = frame[across] + frame[breadth] / 2;
     const group = add(svg, "g", { class: "lane" });
-    const x = frame.width ? Math.min(frame.x, left) : left;
-    add(group, "rect", { x, y: frame.y, width: (frame.width ? frame.x + frame.width : right) - x, height: frame.height });
-    add(group, "text", { transform: `translate(${x + 15} ${frame.y + frame.height / 2}) rotate(-90)` }, cut(name || id, Math.floor(frame.height / charWidth)));
+    add(group, "rect", { ...frame, [along]: start, [length]: end - start });
+    const transform = vertical ? `translate(${middle} ${start + 18})` : `translate(${start + 15} ${middle}) rotate(-90)`;
+    add(group, "text", { transform }, cut(name || id, Math.floor(frame[breadth] / charWidth)));
   }
   for (const { x, y, width, height, label } of nodes.filter((node) => node.group)) {
     const group = add(svg, "g", { class: "group" });
