@@ -288,7 +288,7 @@ func (c *checker) expression(e *expression.Expression, line int, where string) {
 		if _, declared := c.types[name]; !declared {
 			c.warnf(line, "declare it, or have a result set it before it is read", "%s uses %q, which is not declared", where, name)
 			c.types[name] = data.Type{}
-			c.process.Fields = append(c.process.Fields, Field{Name: name})
+			c.process.Fields = append(c.process.Fields, Field{Name: name, Implied: true})
 		}
 	}
 	if err := e.Check(c.types); err != nil {

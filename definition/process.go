@@ -88,6 +88,9 @@ type Field struct {
 
 	// Mode is empty unless the field is a formal parameter.
 	Mode Mode `json:"mode,omitempty"`
+
+	// Implied says that an expression uses it and nothing declares it.
+	Implied bool `json:"implied,omitempty"`
 }
 
 // Mode is the direction in which a parameter's value travels.

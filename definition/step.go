@@ -14,12 +14,17 @@ type Step struct {
 	Package string `json:"package,omitempty"`
 
 	// Parameters is the step's signature. A Person or Application step without
-	// one is given all the data that it can see. Any result may set any variable.
+	// one is given all the data that it can see. A result may set any variable,
+	// but see Declared.
 	//
 	// Those of a Call or a Spawn pair with the callee's formal parameters when it
 	// starts, by Name where they have one and else by position. The callee gives
 	// the mode and type, so that it may be deployed later than its caller.
 	Parameters []Parameter `json:"parameters,omitempty"`
+
+	// Declared says that Parameters are all that the application declares. Of the
+	// declared variables, it may then change only those of its OUT parameters.
+	Declared bool `json:"declared,omitempty"`
 
 	// Once leaves retrying to the graph: the first failure is final.
 	Once bool `json:"once,omitempty"`

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -117,4 +118,15 @@ func TestConcurrencyBoundsAHandlerAndLosesNoWork(t *testing.T) {
 		w.result(id)
 	}
 	equal(t, "runs", runs.Load(), 20)
+}
+
+func TestAnApplicationChangesOnlyWhatItDeclares(t *testing.T) {
+	w := newWorld(t, `process p in:order:STRING in:amount:INTEGER in:stray:INTEGER out:n:INTEGER; tool reserve in:order in:stray out:n`)
+	wfmc.Handle(w.Engine, "reserve", func(_ context.Context, in vars) (vars, error) {
+		return vars{"order": in["order"], "amount": in["stray"], "n": json.Number("3.00")}, nil
+	}, nil)
+	equal(t, "with the rest echoed", w.result(w.start("p", vars{"order": "a", "amount": 5000, "stray": 5000})), `{"n":3}`)
+	id := w.start("p", vars{"order": "b", "amount": 5000, "stray": 0})
+	w.mentions(w.waiting(id, "reserve", "incident").Incident, `may not change variable "amount"`)
+	equal(t, "amount", must(w.Process(w.ctx, id)).Context["amount"].String(), "5000")
 }

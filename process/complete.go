@@ -2,6 +2,7 @@ package process
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -41,6 +42,11 @@ func (c Complete) apply(t *Tree) error {
 	values, err := x.variablesOf(result)
 	if err != nil {
 		return err
+	}
+	if c.Attempt != 0 {
+		if err := x.keepsToSignature(values); err != nil {
+			return err
+		}
 	}
 	if c.Resource != nil && !x.isTask() {
 		return fault.CannotComplete.Errorf("%s does not wait for a person", x)
@@ -91,6 +97,7 @@ func (x *Execution) variablesOf(result data.Values) (data.Values, error) {
 	for _, name := range sortedNames(result) {
 		v, variable := result[name], name
 		if p := x.Output(name); p != nil {
+			v = p.Type.Fit(v)
 			if err := p.Type.Check(v); err != nil {
 				return nil, fault.InvalidData.Errorf("parameter %q of %s: %w", name, x, err)
 			}
@@ -102,6 +109,25 @@ func (x *Execution) variablesOf(result data.Values) (data.Values, error) {
 		values = with(values, variable, v)
 	}
 	return values, x.check(values)
+}
+
+// keepsToSignature refuses an application's result that would change a variable
+// which the definition does not hand to it, as a stray zero field would.
+func (x *Execution) keepsToSignature(values data.Values) error {
+	if len(values) == 0 || !x.step().Declared {
+		return nil
+	}
+	for _, name := range sortedNames(values) {
+		handed := slices.ContainsFunc(x.step().Parameters, func(p definition.Parameter) bool {
+			variable, _ := p.Actual.Variable()
+			return p.Mode.IsOut() && variable == name
+		})
+		field := x.Field(name)
+		if old, _ := x.Lookup(name); !handed && field != nil && !field.Implied && old != values[name] {
+			return fault.InvalidData.Errorf("application %q may not change variable %q, which none of its OUT parameters stands for", x.step().Name, name)
+		}
+	}
+	return nil
 }
 
 // Output returns the OUT or INOUT parameter of that name, or nil. It looks at

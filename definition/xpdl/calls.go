@@ -48,6 +48,7 @@ func (r *reader) tool(e *element) definition.Step {
 		nameAfterVariables(step.Parameters, definition.In)
 	} else {
 		r.pair(e, step.Parameters, application)
+		step.Declared = len(step.Parameters) > 0 && !r.dialect.services
 	}
 	if r.dialect.services {
 		r.serviceAttributes(e, &step)
