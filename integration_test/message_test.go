@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -122,4 +123,19 @@ func TestProcessesSpawnMessageAndSignalEachOther(t *testing.T) {
 	equal(t, "found by key", must(w.Processes(w.ctx, wfmc.Filter{Key: "9"}, wfmc.Page{})).Items[0].ID, sent.ProcessID)
 	w.complete(sent.ProcessID, "task", nil)
 	equal(t, "result", w.result(sent.ProcessID), `{"note":"hello"}`)
+}
+
+func TestAMessageThatDoesNotFitIsRefusedAndMayBeSentAgain(t *testing.T) {
+	w := newWorld(t, nothing)
+	typed := strings.NewReplacer(`Mode="INOUT"/>`, `Mode="INOUT"><DataType><BasicType Type="STRING"/></DataType></FormalParameter>`)
+	w.deploy(typed.Replace(flow("p", "", node("wait", catching("Message", "reply")))))
+	id := w.startKeyed("p", "erp", "17")
+	reply := wfmc.Message{Name: "reply", Key: "17", ID: "m1", Data: vars{"note": 12345}}
+	equal(t, "state", must(w.SendMessage(w.ctx, reply)).State, wfmc.MessageRefused)
+	incident := w.waiting(id, "wait", `variable "note"`)
+	reply.Data = vars{"note": "12345"}
+	equal(t, "state", must(w.SendMessage(w.ctx, reply)).State, wfmc.MessageWaiting)
+	w.ok(w.Retry(w.ctx, incident.ActivityID, admin))
+	equal(t, "result", w.result(id), `{"note":"12345"}`)
+	equal(t, "a repeat", must(w.SendMessage(w.ctx, reply)).State, wfmc.MessageConsumed)
 }

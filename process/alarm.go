@@ -209,6 +209,15 @@ func (c Trigger) apply(t *Tree) error {
 	return nil
 }
 
+// Fits reports whether the activity that the alarm is on can take the data.
+func (c Trigger) Fits(t *Tree) bool {
+	x, err := t.alarm(c.ID, c.Kind)
+	if err == nil {
+		_, err = x.parent.takenFrom(c.Data)
+	}
+	return err == nil
+}
+
 func (t *Tree) ringHeld(x *Execution) {
 	if x.Held == nil || x.parent.State == lifecycle.Suspended {
 		return

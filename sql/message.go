@@ -30,13 +30,16 @@ type MessageRow struct {
 
 const messageColumns = `m.id, m.serial, m.state, m.address, m.requester, m.given_id, m.actor, m.data, m.sent_at, m.expires_at, m.process_id`
 
-// AddMessage stores a message unless its id is there. Its wait row falls due at
-// check, so that it is matched even if its sender goes no further.
+// AddMessage stores a message unless its id is there and was not refused. Its wait
+// row falls due at check, so that it is matched even if its sender goes no further.
 func (s Store) AddMessage(ctx context.Context, m MessageRow, sender uuid.UUID, check time.Time) error {
 	_, err := s.exec(ctx, durable, `
 		WITH added AS (
-			INSERT INTO wfmc.message (id, state, address, requester, given_id, actor, data, sent_at, expires_at, sender_id)
-			VALUES ($1, 'waiting', $2, $3, $4, $5, $6::text, $7, $8, $11) ON CONFLICT DO NOTHING RETURNING id)
+			INSERT INTO wfmc.message AS m (id, state, address, requester, given_id, actor, data, sent_at, expires_at, sender_id)
+			VALUES ($1, 'waiting', $2, $3, $4, $5, $6::text, $7, $8, $11)
+			ON CONFLICT (id) DO UPDATE SET state = 'waiting', serial = DEFAULT, process_id = NULL, address = $2, given_id = $4,
+				actor = $5, data = $6::text, sent_at = $7, expires_at = $8, sender_id = $11 WHERE m.state = 'refused'
+			RETURNING id)
 		INSERT INTO wfmc.wait (root_id, id, kind, name, key, due) SELECT $9, id, 'sent', '', $2, $10 FROM added`,
 		m.ID, m.Address, m.Requester, m.GivenID, m.Actor, string(m.Data), m.SentAt, m.ExpiresAt, ids.Root(m.ID), check, pgID(sender))
 	return err

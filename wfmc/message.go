@@ -55,7 +55,8 @@ const (
 	MessageWaiting  MessageState = "waiting"
 	MessageConsumed MessageState = "consumed"
 	MessageExpired  MessageState = "expired"
-	// MessageRefused is for one whose data did not fit the process it was to start.
+	// MessageRefused is for one whose data did not fit. It started no process, or
+	// gave its receiver an incident, and may be sent again with the same ID.
 	MessageRefused MessageState = "refused"
 )
 
@@ -68,7 +69,7 @@ type SentMessage struct {
 	State     MessageState `json:"state"`
 	SentAt    time.Time    `json:"sent_at"`
 	ExpiresAt time.Time    `json:"expires_at"`
-	// ProcessID is the root that consumed it. The Data is then in that one's history.
+	// ProcessID is the root that it reached. The Data is then in that one's history.
 	ProcessID uuid.UUID   `json:"process_id,omitzero"`
 	Data      data.Values `json:"data,omitempty"`
 
@@ -235,14 +236,18 @@ func (e *Engine) consume(ctx context.Context, m sql.Match) error {
 		return e.store.CloseMessage(ctx, m.ID, string(MessageConsumed), id)
 	}
 	var consumer uuid.UUID
+	var fate MessageState
+	trigger := process.Trigger{ID: *m.Alarm, Kind: definition.OnMessage, Data: sent.Data}
 	err := e.request(ctx, *m.Alarm, &request{by: by, do: func(t *tree, env process.Env) error {
-		consumer = t.ID()
-		return t.Apply(process.Trigger{ID: *m.Alarm, Kind: definition.OnMessage, Data: sent.Data}, env)
+		if consumer, fate = t.ID(), MessageConsumed; !trigger.Fits(t.Tree) {
+			fate = MessageRefused
+		}
+		return t.Apply(trigger, env)
 	}})
 	if errors.Is(err, ErrNotFound) {
 		return nil // the receiver has just gone, and with it its row
 	} else if err != nil {
 		return err
 	}
-	return e.store.CloseMessage(ctx, m.ID, string(MessageConsumed), consumer)
+	return e.store.CloseMessage(ctx, m.ID, string(fate), consumer)
 }

@@ -70,10 +70,12 @@ type Alarm struct {
 }
 
 func (a Alarm) String() string {
-	switch a.Kind {
-	case definition.OnTimer:
+	switch {
+	case a.Kind == definition.OnTimer && a.Due.IsZero():
+		return "a timer that starts when the activity is accepted"
+	case a.Kind == definition.OnTimer:
 		return "a timer due at " + a.Due.Format(time.RFC3339)
-	case definition.OnMessage:
+	case a.Kind == definition.OnMessage:
 		return fmt.Sprintf("message %q with key %q", a.Name, a.Key)
 	}
 	return fmt.Sprintf("signal %q", a.Name)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 
@@ -31,7 +32,11 @@ func adminCalls() []call {
 				if err := r.emit(ctx, "/v1/messages", &sent); err != nil {
 					return err
 				}
-				return r.answer(sent, "Message %s is %s.", sent.ID, sent.State)
+				err := r.answer(sent, "Message %s is %s.", sent.ID, sent.State)
+				if sent.State == wfmc.MessageRefused {
+					err = errors.New("its data does not fit the process; see wfmc incident list, or the server's log")
+				}
+				return err
 			},
 		}, {
 			use: "messages", short: "List messages and their fates, newest first", example: "wfmc messages --state waiting", flags: limitFlag,

@@ -275,6 +275,7 @@ func (r *request) show(ctx context.Context, id string) error {
 	for _, w := range waiting.Items {
 		rows = append(rows, []string{either(w.ActivityID == uuid.Nil, "", w.ActivityID.String()), label(w.Activity, w.Name) + ": " + w.Why})
 		for _, alarm := range w.Alarms {
+			alarm.Due = alarm.Due.Local()
 			rows = append(rows, []string{alarm.ID.String(), "  " + alarm.String()})
 		}
 	}
