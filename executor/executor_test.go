@@ -116,8 +116,8 @@ func TestBlocks(t *testing.T) {
 		const exact = `{"a":9007199254740993,"b":[100.00,100,0.1,{"c":-0.000000100},{"c":-0.00000010},1.0],"do":"echo","s":"1.50 \"é😀\\"}`
 		has(t, do("a", exact), exact)
 		has(t, do("a", `{"do":"add","n":0.10}`), `{"sum":0.30}`)
-		has(t, do("a", `{"do":"compare","total":100.00,"paid":100.00,"due":0.00,"cart":[{"tax":0.00,"rate":0.12345678901234567890}]}`),
-			`"settled":true`, `"owes":false`, `"errors":0,`, `"sum":100.00`, `"tax":0.00`, `"rate":0.12345678901234567890`)
+		has(t, do("a", `{"do":"compare","total":100.00,"paid":100.00,"due":0.00,"price":2.00,"one":1.000000000000000002,"cart":[{"tax":0.00,"rate":0.12345678901234567890}]}`),
+			`"settled":true`, `"owes":false`, `"errors":0,`, `"count":2,`, `"near":1.000000000000000002`, `"sum":100.00`, `"tax":0.00`, `"rate":0.12345678901234567890`)
 		has(t, do("a", `{"do":"async"}`), `{"answer":true}`)
 		has(t, do("a", `{"do":"throw"}`), "broken", "blocks.", "Permanent:false")
 		has(t, do("a", `{"do":"raise"}`), `Exception:"Declined"`)

@@ -27,27 +27,45 @@ class Decimal extends Number {
   }
 }
 
-// A block gets plain numbers, since objects would compare by identity. This knows how
-// each was spelt, so that an output of the same value gets its digits back: those of
-// the input in the same place, else of the same name, else of any. 0 and 1 are too
-// often computed for the last.
-class Spellings extends Map {
-  static keysOf(number, path) {
+const significant = (text) => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+
+// A block gets plain numbers, since objects would compare by identity. This notes how
+// those that it reads were spelt, so that an output of the same value gets its digits
+// back: those of the input in the same place, else of the same name, else of any. 0 and
+// 1 are too often computed for the last.
+class Spellings {
+  #texts = new Map();
+  #precise = new Map();
+
+  #keysOf(number, path) {
     const scopes = [path, path.slice(path.lastIndexOf("\0") + 1), ...(number === 0 || number === 1 ? [] : ["\0"])];
     return scopes.map((scope) => `${number} ${scope}`);
+  }
+  #note(text, path) {
+    for (const key of this.#keysOf(Number(text), path)) this.#texts.set(key, this.#texts.has(key) && this.#texts.get(key) !== text ? null : text);
+    return Number(text);
   }
   unwrap(holder, place = "") {
     for (const [name, value] of Object.entries(holder)) {
       const path = `${place}\0${name}`;
-      if (value instanceof Decimal || typeof value === "number") {
-        holder[name] = Number(value);
-        for (const key of Spellings.keysOf(holder[name], path)) this.set(key, this.has(key) && this.get(key) !== value.toString() ? null : value.toString());
-      } else if (typeof value === "object" && value !== null) this.unwrap(value, path);
+      if (typeof value === "number") this.#note(String(value), path);
+      else if (value instanceof Decimal) this.#offer(holder, name, value, path);
+      else if (typeof value === "object" && value !== null) this.unwrap(value, path);
     }
     return this;
   }
+  #offer(holder, name, decimal, path) {
+    const text = decimal.toString();
+    if (significant(text) === significant(String(Number(text)))) {
+      const set = (value) => Object.defineProperty(holder, name, { value, writable: true });
+      Object.defineProperty(holder, name, { get: () => this.#note(text, path), set });
+    } else {
+      // No double holds it, so it stays an object: one for all that are spelt alike.
+      this.#precise.set(text, (holder[name] = this.#precise.get(text) ?? decimal));
+    }
+  }
   of(number, path) {
-    return Spellings.keysOf(number, path).map((key) => this.get(key)).find(Boolean);
+    return this.#keysOf(number, path).map((key) => this.#texts.get(key)).find(Boolean);
   }
 }
 
@@ -111,7 +129,7 @@ async function load(file, name) {
 
 function resolve(job, references) {
   const inputs = job.inputs ?? {};
-  for (const [name, value] of Object.entries(inputs)) {
+  for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(inputs))) {
     if (typeof value?.$live !== "string") continue;
     const key = job.owner + value.$live;
     if (live.has(key)) {

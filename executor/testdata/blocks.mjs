@@ -11,7 +11,7 @@ export default async (inputs, context) => {
   switch (inputs.do) {
     case "echo": return inputs;
     case "add": return { sum: context.decimal((inputs.n + 0.2).toFixed(2)) };
-    case "compare": return { settled: inputs.paid === inputs.total, owes: Boolean(inputs.due), errors: 0, sum: inputs.total, kept: inputs.cart };
+    case "compare": return { settled: inputs.paid === inputs.total, owes: Boolean(inputs.due), errors: 0, count: 2, sum: inputs.total, kept: inputs.cart, near: inputs.one };
     case "who": return { pid: process.pid, calls, secret: process.env.ENGINE_SECRET ?? null };
     case "make": return { thing: context.live(new Map()) };
     case "use": return { ok: inputs.thing instanceof Map };

@@ -15,7 +15,7 @@ def main(inputs, context):
         case "add":
             return {"sum": inputs["n"] + 0.2}
         case "compare":
-            return {"settled": inputs["paid"] == inputs["total"], "owes": bool(inputs["due"]), "errors": 0, "sum": inputs["total"], "kept": inputs["cart"]}
+            return {"settled": inputs["paid"] == inputs["total"], "owes": bool(inputs["due"]), "errors": 0, "count": 2, "sum": inputs["total"], "kept": inputs["cart"], "near": inputs["one"]}
         case "who":
             return {"pid": os.getpid(), "calls": calls, "secret": os.environ.get("ENGINE_SECRET"), "prefix": sys.prefix}
         case "make":
