@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,7 +50,9 @@ func (x *exchange) decode(into any) error {
 	if err = json.Unmarshal(body, into, json.RejectUnknownMembers(true)); err == nil {
 		switch into.(type) {
 		case *bulkBody, *purgeBody:
-			return refuseBlanks(body)
+			return refuseBlanks(body, "/filter", "/definition", "/dry_run")
+		case *signalBody, *messageBody:
+			return refuseBlanks(body, "/requester")
 		}
 		return nil
 	}
@@ -73,12 +76,15 @@ func (x *exchange) decode(into any) error {
 	return wfmc.ErrInvalidData.Errorf("%s must be %s", place, cmp.Or(typeWords[wrong.GoType], kindWords[wrong.GoType.Kind()]))
 }
 
-// refuseBlanks is for a command on many processes, which a script's unset variable must not widen.
-func refuseBlanks(body []byte) error {
+// refuseBlanks is for the fields that narrow a command, which a script's unset variable must not widen.
+func refuseBlanks(body []byte, fields ...jsontext.Pointer) error {
 	in := jsontext.NewDecoder(bytes.NewReader(body))
 	for token, err := in.ReadToken(); err == nil; token, err = in.ReadToken() {
-		blank := token.Kind() == 'n' || token.Kind() == '"' && (token.String() == "" || token.String() == uuid.Nil.String())
-		if place := in.StackPointer(); blank && place != "" && place != "/reason" {
+		id, notID := uuid.Parse(token.String())
+		if token.Kind() != 'n' && token.String() != "" && (notID != nil || id != uuid.Nil) {
+			continue
+		}
+		if place := in.StackPointer(); slices.ContainsFunc(fields, func(field jsontext.Pointer) bool { return field.Contains(place) }) {
 			return wfmc.ErrInvalidData.Errorf("field %.200q is empty; give it a value, or leave it out", place[1:])
 		}
 	}

@@ -44,6 +44,8 @@ func TestBadInput(t *testing.T) {
 		{"POST /v1/bulk", `{"action":"abort","filter":{"requester":"erp","key":""}}`, 422, "InvalidData", `"filter/key" is empty`},
 		{"POST /v1/bulk", `{"action":"abort","filter":{"requester":"erp","since":null}}`, 422, "InvalidData", `"filter/since" is empty`},
 		{"POST /v1/audit/purge", `{"older_than":"90d","definition":""}`, 422, "InvalidData", `"definition" is empty`},
+		{"POST /v1/signals", `{"name":"cancel","data":{"note":""},"requester":""}`, 422, "InvalidData", `"requester" is empty`},
+		{"GET /v1/processes?before=-6m", ``, 422, "InvalidData", "months or minutes"},
 		{"GET /v1/audit/events?since=6m", ``, 422, "InvalidData", "months or minutes"},
 		{start, `{"definition":"order","requester":"erp","context":{"amount":"12"}}`, 422, "InvalidData", "quotes"},
 		{"POST /v1/timers/" + nowhere, ``, 422, "InvalidData", "due"},

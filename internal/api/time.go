@@ -44,11 +44,9 @@ func ParseAge(text string) (time.Duration, error) {
 // ParseTime reads a filter's time: a date, in zone unless it names one, or a span,
 // which counts back from now unless it has a plus.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
-	if d, err := ParseAge(text); err == nil || onlyMinutes.MatchString(text) {
+	age := strings.TrimPrefix(text, "-")
+	if d, err := ParseAge(age); err == nil || onlyMinutes.MatchString(age) {
 		return time.Now().Add(-d), err
-	}
-	if d, err := ParseSpan(strings.TrimPrefix(text, "-")); err == nil {
-		return time.Now().Add(-d), nil
 	}
 	if d, err := ParseSpan(strings.TrimPrefix(text, "+")); err == nil {
 		return time.Now().Add(d), nil
