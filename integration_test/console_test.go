@@ -149,8 +149,8 @@ func TestConsoleTaskOwner(t *testing.T) {
 }
 
 func TestConsoleAsksForWhatTheWayOnDependsOn(t *testing.T) {
-	w := newWorld(t, `process p var:ok:BOOLEAN var:note:STRING; task approve; route decide; task ship; task refuse
-		approve > decide; decide > ship if ok; decide > refuse otherwise`)
+	w := newWorld(t, `process p var:ok:BOOLEAN var:limit:INTEGER; task approve; route decide; task ship; task refuse
+		approve > decide; decide > ship if ok and limit > 0; decide > refuse otherwise`)
 	id := w.start("p", nil)
 	b := w.browse(wfmc.Token{Name: "sales", Role: wfmc.RoleUser})
 	b.press("#tasks a")

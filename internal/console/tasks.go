@@ -9,6 +9,7 @@ import (
 
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/definition"
+	"github.com/wfmc-go/engine/internal/expression"
 	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/wfmc"
 )
@@ -34,6 +35,9 @@ type taskPage struct {
 	Form        []input
 	// Shown is what the person may see and not set.
 	Shown data.Values
+
+	// split is the activity that chooses the way on as soon as the task is done, if any.
+	split *definition.Activity
 }
 
 // input is a field of a task's form.
@@ -43,8 +47,6 @@ type input struct {
 	Value, Was string
 	Options    []string
 	Fault      string
-	// Needed says that it is unset, and that the way on depends on it.
-	Needed bool
 }
 
 // Multiline reports whether the field takes JSON, or text that has line breaks.
@@ -73,10 +75,10 @@ func (v *visit) loadTask() (page taskPage, err error) {
 	if err != nil {
 		return page, err
 	}
-	fields, deciding := page.Outputs, []string(nil)
+	fields := page.Outputs
 	if a := manager.Graph.Activity(page.Activity); a != nil {
 		if page.Step == len(a.Steps)-1 && a.Loop == nil {
-			deciding = decidedBy(a)
+			page.split = splitAfter(a)
 		}
 		// A task that declares nothing may set any variable.
 		if page.Description = a.Description; fields == nil && len(a.People.View) == 0 && len(a.Steps) > 0 {
@@ -85,27 +87,41 @@ func (v *visit) loadTask() (page taskPage, err error) {
 	}
 	page.Shown = maps.Clone(page.Inputs)
 	for _, field := range fields {
-		in := inputOf(field, page.Inputs[field.Name])
-		in.Needed = page.Inputs[field.Name].IsZero() && slices.Contains(deciding, field.Name)
-		page.Form = append(page.Form, in)
+		page.Form = append(page.Form, inputOf(field, page.Inputs[field.Name]))
 		delete(page.Shown, field.Name)
 	}
 	return page, nil
 }
 
-// decidedBy returns the variables in the conditions of the split that comes straight after a task.
-func decidedBy(a *definition.Activity) (names []string) {
-	if len(a.Outgoing) == 1 && a.Outgoing[0].Condition == nil {
-		if next := a.Outgoing[0].Target; len(next.Steps) == 0 && (len(next.Incoming) == 1 || next.Join == definition.JoinEach) {
-			a = next
+func splitAfter(task *definition.Activity) *definition.Activity {
+	if len(task.Outgoing) == 1 && task.Outgoing[0].Condition == nil {
+		if next := task.Outgoing[0].Target; len(next.Steps) == 0 && (len(next.Incoming) == 1 || next.Join == definition.JoinEach) {
+			return next
 		}
 	}
-	for _, t := range a.Outgoing {
-		if t.Condition != nil {
-			names = append(names, t.Condition.Names()...)
+	return task
+}
+
+// lacking returns the variable, if any, for want of which the result would end in an incident.
+func (page *taskPage) lacking(result data.Values) string {
+	if page.split == nil {
+		return ""
+	}
+	known := data.Values{}
+	maps.Copy(known, page.Inputs)
+	maps.Copy(known, result)
+	for _, t := range page.split.Outgoing {
+		if t.Condition == nil {
+			continue
+		}
+		holds, err := t.Condition.Test(known)
+		if unset, ok := errors.AsType[*expression.UnsetError](err); ok {
+			return unset.Name
+		} else if holds && page.split.Split == definition.SplitFirst {
+			break
 		}
 	}
-	return names
+	return ""
 }
 
 func inputOf(field definition.Field, now data.Value) input {
@@ -164,21 +180,22 @@ func (v *visit) complete(page *taskPage) (err error) {
 	for i := range page.Form {
 		in := &page.Form[i]
 		typed := func(prefix string) string { return strings.ReplaceAll(v.r.PostFormValue(prefix+in.Name), "\r\n", "\n") }
-		if in.Value, in.Was = typed("field."), typed("was."); in.Value == in.Was && !in.Needed {
+		if in.Value, in.Was = typed("field."), typed("was."); in.Value == in.Was {
 			continue
 		}
 		value, parseErr := in.Type.Parse(in.Value)
-		switch blank := strings.TrimSpace(in.Value) == ""; {
-		case in.Type.Kind == data.String:
+		if in.Type.Kind == data.String {
 			value, parseErr = data.Text(in.Value), data.CheckText(in.Value)
-		case blank && in.Needed:
-			parseErr = errors.New("give a value: the way on depends on it")
-		case blank:
+		} else if strings.TrimSpace(in.Value) == "" {
 			value, parseErr = data.Null, nil
 		}
 		if result[in.Name] = value; parseErr != nil {
 			in.Fault, err = parseErr.Error(), wfmc.ErrInvalidData.Errorf("Correct the marked fields.")
 		}
+	}
+	lacking := page.lacking(result)
+	if i := slices.IndexFunc(page.Form, func(in input) bool { return in.Name == lacking }); i >= 0 && err == nil {
+		page.Form[i].Fault, err = "give a value: the way on depends on it", wfmc.ErrInvalidData.Errorf("Correct the marked fields.")
 	}
 	if choice := v.Field("choice"); choice != "" {
 		result[process.ChoiceName] = data.Text(choice)
