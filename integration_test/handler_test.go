@@ -130,3 +130,12 @@ func TestAnApplicationChangesOnlyWhatItDeclares(t *testing.T) {
 	w.mentions(w.waiting(id, "reserve", "incident").Incident, `may not change variable "amount"`)
 	equal(t, "amount", must(w.Process(w.ctx, id)).Context["amount"].String(), "5000")
 }
+
+func TestAnEchoedInputDoesNotUndoACorrection(t *testing.T) {
+	w := newWorld(t, `process p inout:amount:INTEGER; tool reserve in:amount`)
+	id := w.start("p", vars{"amount": 5000})
+	job := must(w.ClaimWork(w.ctx, wfmc.WorkRequest{Worker: "w", Applications: []string{"reserve"}}))[0]
+	w.ok(w.SetContext(w.ctx, id, vars{"amount": 4800}, admin))
+	w.ok(w.CompleteWork(w.ctx, wfmc.Attempt{ActivityID: job.ActivityID, Number: job.Attempt, Worker: "w"}, job.Inputs))
+	equal(t, "result", w.result(id), `{"amount":4800}`)
+}

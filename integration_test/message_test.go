@@ -131,11 +131,13 @@ func TestAMessageThatDoesNotFitIsRefusedAndMayBeSentAgain(t *testing.T) {
 	w.deploy(typed.Replace(flow("p", "", node("wait", catching("Message", "reply")))))
 	id := w.startKeyed("p", "erp", "17")
 	reply := wfmc.Message{Name: "reply", Key: "17", ID: "m1", Data: vars{"note": 12345}}
-	equal(t, "state", must(w.SendMessage(w.ctx, reply)).State, wfmc.MessageRefused)
-	incident := w.waiting(id, "wait", `variable "note"`)
+	for range 2 {
+		must(w.SendMessage(w.ctx, reply))
+		w.until("the refusal", func() bool { return w.messages(wfmc.MessageRefused) == 1 })
+	}
+	w.waiting(id, "wait", `variable "note"`)
 	reply.Data = vars{"note": "12345"}
-	equal(t, "state", must(w.SendMessage(w.ctx, reply)).State, wfmc.MessageWaiting)
-	w.ok(w.Retry(w.ctx, incident.ActivityID, admin))
+	must(w.SendMessage(w.ctx, reply))
 	equal(t, "result", w.result(id), `{"note":"12345"}`)
 	equal(t, "a repeat", must(w.SendMessage(w.ctx, reply)).State, wfmc.MessageConsumed)
 }

@@ -239,10 +239,12 @@ func (t *Tree) ring(x *Execution, outcome Outcome) {
 	}
 	e := t.record(host, audit.Triggered)
 	e.Message, e.Exception, e.NewData = describe(alarm.Trigger), alarm.Exception, outcome.Values
-	t.rearm(x, alarm)
-
 	values, err := host.takenFrom(outcome.Values)
+	if t.touch(x); err == nil {
+		t.rearm(x, alarm)
+	}
 	switch {
+	case err != nil: // the alarm stays, for data that fits
 	case x.awaited():
 		for _, other := range slices.Clone(host.alarms) {
 			if other.awaited() {
@@ -251,10 +253,7 @@ func (t *Tree) ring(x *Execution, outcome Outcome) {
 		}
 		t.closeIncident(host)
 		t.run(host)
-		if err == nil {
-			t.conclude(host, Outcome{Values: values})
-		}
-	case err != nil:
+		t.conclude(host, Outcome{Values: values})
 	case alarm.Effect == definition.Interrupts:
 		t.set(host, values)
 		t.raise(host, alarm.Exception, "its "+describe(alarm.Trigger)+" came first")
@@ -277,7 +276,6 @@ func describe(trigger definition.Trigger) string {
 // rearm removes an alarm that has rung, unless it can ring again. A repeating
 // timer that has missed several turns fires once for them all.
 func (t *Tree) rearm(x *Execution, alarm definition.Alarm) {
-	t.touch(x)
 	x.Armed.Rung++
 	switch timer, span := alarm.Timer, x.Armed.Span; {
 	case alarm.Effect != definition.Branches:

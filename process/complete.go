@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -39,14 +40,14 @@ func (c Complete) apply(t *Tree) error {
 	if err != nil {
 		return err
 	}
+	if c.Attempt != 0 && len(result) > 0 && x.step().Declared {
+		if result, err = x.withinSignature(result); err != nil {
+			return err
+		}
+	}
 	values, err := x.variablesOf(result)
 	if err != nil {
 		return err
-	}
-	if c.Attempt != 0 {
-		if err := x.keepsToSignature(values); err != nil {
-			return err
-		}
 	}
 	if c.Resource != nil && !x.isTask() {
 		return fault.CannotComplete.Errorf("%s does not wait for a person", x)
@@ -103,6 +104,9 @@ func (x *Execution) variablesOf(result data.Values) (data.Values, error) {
 			}
 			variable, _ = p.Actual.Variable()
 		}
+		if field := x.Field(variable); field != nil {
+			v = field.Type.Fit(v)
+		}
 		if other, twice := values[variable]; twice && other != v {
 			return nil, fault.InvalidData.Errorf("the result of %s gives variable %q two values", x, variable)
 		}
@@ -111,23 +115,25 @@ func (x *Execution) variablesOf(result data.Values) (data.Values, error) {
 	return values, x.check(values)
 }
 
-// keepsToSignature refuses an application's result that would change a variable
-// which the definition does not hand to it, as a stray zero field would.
-func (x *Execution) keepsToSignature(values data.Values) error {
-	if len(values) == 0 || !x.step().Declared {
-		return nil
-	}
-	for _, name := range sortedNames(values) {
+// withinSignature drops what an application only echoes. It refuses a change to a
+// variable that the definition does not hand to it, as a stray zero field would make.
+func (x *Execution) withinSignature(result data.Values) (kept data.Values, _ error) {
+	for _, name := range sortedNames(result) {
 		handed := slices.ContainsFunc(x.step().Parameters, func(p definition.Parameter) bool {
 			variable, _ := p.Actual.Variable()
-			return p.Mode.IsOut() && variable == name
+			return p.Mode.IsOut() && (name == p.Name || name == variable)
 		})
-		field := x.Field(name)
-		if old, _ := x.Lookup(name); !handed && field != nil && !field.Implied && old != values[name] {
-			return fault.InvalidData.Errorf("application %q may not change variable %q, which none of its OUT parameters stands for", x.step().Name, name)
+		v, field := result[name], x.Field(name)
+		now, _ := x.Lookup(name)
+		switch {
+		case !handed && (v == x.Inputs[name] || field != nil && !field.Implied && v == cmp.Or(now, data.Null)):
+		case !handed && field != nil && !field.Implied:
+			return nil, fault.InvalidData.Errorf("application %q may not change variable %q, which none of its OUT parameters stands for", x.step().Name, name)
+		default:
+			kept = with(kept, name, v)
 		}
 	}
-	return nil
+	return kept, nil
 }
 
 // Output returns the OUT or INOUT parameter of that name, or nil. It looks at

@@ -128,7 +128,7 @@ func (r *reader) service(a *definition.Activity, task *element) definition.Step 
 	nameAfterVariables(out, definition.Out)
 	return definition.Step{
 		Kind: definition.Application, Name: cmp.Or(task.find("WebServiceOperation").attr("OperationName"), a.ID),
-		Parameters: append(in, out...),
+		Parameters: append(in, out...), Declared: len(in)+len(out) > 0,
 	}
 }
 
