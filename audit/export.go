@@ -122,12 +122,15 @@ func (x *csvExporter) Close() error {
 	return x.out.Error()
 }
 
-// numeral is what a spreadsheet may read as a number, a date or a time, and
-// shortInteger what it then shows unchanged.
+// numeral is what a spreadsheet may read as a number, an amount, a date, a time, a
+// truth value or an error, and shortInteger what it then shows unchanged.
 var (
-	numeral      = regexp.MustCompile(`^[.,(]?[0-9][-+0-9.,:/%eE) ]*$`)
+	numeral = regexp.MustCompile(`(?i)^(?:true|false|#.*|` +
+		`(?:[.,(\p{Sc} ]*|` + month + `[-/., ]*)[0-9](?:[-+0-9.,:/%e) \p{Sc}]|` + month + `|[ap]m?)*)$`)
 	shortInteger = regexp.MustCompile(`^(0|[1-9][0-9]{0,10})$`)
 )
+
+const month = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:t?em|o)ber)?`
 
 // cell puts an apostrophe before text that a spreadsheet would take for a formula,
 // or for a number or date that it would write another way.

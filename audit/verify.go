@@ -3,11 +3,11 @@ package audit
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
+	strict "github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -117,7 +117,8 @@ func VerifyExport(r io.Reader) (Report, error) {
 			continue
 		}
 		var line Line
-		err := json.Unmarshal(lines.Bytes(), &line)
+		// A name in another case, or given twice, could say one thing here and another to a reader.
+		err := strict.Unmarshal(lines.Bytes(), &line, strict.RejectUnknownMembers(true))
 		if err == nil && (line.Seq == 0 || line.Hash == Hash{}) {
 			err = errors.New("it has no seq or no hash")
 		}

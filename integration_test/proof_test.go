@@ -113,6 +113,7 @@ func TestVerifyNamesTheProcessThatWasTamperedWith(t *testing.T) {
 		"patch's requester":  {"open", `UPDATE wfmc.history SET patch = replace(patch, '"erp"', '"crm"') WHERE @`},
 		"patch's definition": {"open", `UPDATE wfmc.history SET patch = replace(patch, '"def":1', '"def":99') WHERE @`},
 		"patch's inputs":     {"offered", `UPDATE wfmc.history SET patch = replace(patch, '"n":7', '"n":8') WHERE @`},
+		"patch's performers": {"looped", `UPDATE wfmc.history SET patch = replace(patch, '"end",""]', '"end","",{"offered":["eve"]}]') WHERE @`},
 		"cursor forged":      {"silent", `UPDATE wfmc.history SET last_seq = 1000 WHERE @ AND last_seq = 0`},
 		"wait removed":       {"looped", `DELETE FROM wfmc.wait WHERE @`},
 		"snapshot's data":    {"looped", `UPDATE wfmc.snapshot SET state = replace(state, 'looped', 'forged') WHERE @`},

@@ -146,11 +146,14 @@ func TestEachAlterationOfAnExportIsFound(t *testing.T) {
 	for from, to := range map[string]string{"no paper": "no ink", `"note":"new"`: `"note":"old"`, `"admin"`: `"other"`, `"key":"k"`: `"key":"j"`} {
 		found("or another has "+to, 0, []string{strings.Replace(text, from, to, 1)})
 	}
+	for _, forged := range []string{`"actor":"bob","Actor":"admin"`, `"actor":"bob","actor":"admin"`, `"actor":"admin","approved_by":"bob"`} {
+		found("or another has "+forged, 0, []string{strings.Replace(text, `"actor":"admin"`, forged, 1)})
+	}
 }
 
 func TestUsersTextStaysTextInExports(t *testing.T) {
 	w := newWorld(t, ledger)
-	keys := []string{`=1+1`, `+A1`, `-A1`, `@SUM(A1)`, `007`, `1e5`, `12345678901234567`, `2027-01-02`, `3/4`, `12:30`}
+	keys := []string{`=1+1`, `+A1`, `-A1`, `@SUM(A1)`, `007`, `1e5`, `12345678901234567`, `2027-01-02`, `3/4`, `12:30`, `MAR1`, `5PM`, `$5`, `true`, `#N/A`}
 	const plain = `<a b="c">&,é`
 	for _, key := range append(keys, plain) {
 		w.startKeyed("quick", "erp", key)

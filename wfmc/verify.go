@@ -1,11 +1,13 @@
 package wfmc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -255,6 +257,8 @@ func (v *verifier) verifyOpen(ctx context.Context, store sql.Store, told *told, 
 			continue
 		case said.State != x.State || x.Listed() && said.Activity != x.Spec().Shown() || owner == nil:
 			v.Add(x.Process().ID(), "%s is %s, which its history does not say", x, x.State)
+		case said.Assignee != cmp.Or(x.Assignee, strings.Join(x.Offered, ", ")):
+			v.Add(x.Process().ID(), "%s is with others than its history says", x)
 		case !owner.showed(x):
 			v.Add(x.Process().ID(), "the inputs of %s are not those in its history", x)
 		case x.IsProcess() && !maps.Equal(x.Context(), owner.Context):
