@@ -43,6 +43,10 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 		}
 	}
 	at := time.Date(n[1], time.Month(n[2]), n[3], n[4], n[5], n[6], n[7], cmp.Or(zone, time.UTC))
+	if m[4] == "" && at.Hour() != 0 {
+		// The clocks skip this midnight, so the day begins an hour later.
+		at, n[4] = time.Date(n[1], time.Month(n[2]), n[3], 1, 0, 0, 0, zone), 1
+	}
 	// time.Date carries 30 February into March, and moves an hour that the clocks skip.
 	if [...]int{int(at.Month()), at.Day(), at.Hour(), at.Minute(), at.Second()} != [5]int(n[2:7]) {
 		return time.Time{}, fmt.Errorf("the date or time %q does not exist in %s", shorten(text), cmp.Or(at.Location().String(), "the calendar"))

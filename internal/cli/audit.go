@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/internal/api"
+	"github.com/wfmc-go/engine/internal/poll"
 	"github.com/wfmc-go/engine/wfmc"
 )
 
@@ -147,6 +149,11 @@ func tail(ctx context.Context, r *request) (err error) {
 		query.Set("after", cursor)
 		if err = r.get(ctx, "/v1/audit/feed?"+query.Encode(), &page); err == nil {
 			err = r.printEvents(page.Items)
+		}
+		if refused, ok := errors.AsType[*refusal](err); ok && begun && refused.Status == http.StatusServiceUnavailable {
+			if r.stderr.linef("Trying again: %v", err); poll.Sleep(ctx.Done(), 2*time.Second) {
+				continue
+			}
 		}
 		if err != nil {
 			break

@@ -90,6 +90,7 @@ func TestAudit(t *testing.T) {
 			soon := time.Now().UTC().Add(time.Hour).Format(time.DateTime)
 			audit(0, one, "query", "--key", "k1", "--since", soon, "--zone", "Asia/Tokyo")
 			audit(0, `"items":[]`, "query", "--key", "k1", "--since", soon, "--zone", "-01:00", "--json")
+			audit(0, one, "query", "--key", "k1", "--since", "2022-09-11", "--zone", "America/Santiago") // a day with no midnight
 			audit(2, "not a zone", "query", "--zone", "Mars")
 			s.want(0, "not_started", "show", one, "--at", "1")
 			s.want(1, "no event 99", "show", one, "--at", "99")
