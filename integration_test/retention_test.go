@@ -111,3 +111,32 @@ func TestPurgeLeavesNoOrphansAndSparesWhatIsStillOwed(t *testing.T) {
 	w.complete(open, "end", nil)
 	w.result(open)
 }
+
+func TestErasureFindsLateMessagesByTheKeyThatWasListenedFor(t *testing.T) {
+	w := newWorld(t, nothing)
+	w.deploy(flow("p", "", node("wait", catching("Message", "m"), attribute("wfmc:Key", "note"))))
+	id := w.start("p", vars{"note": "private-address"})
+	w.ok(w.Abort(w.ctx, id, admin))
+	w.heard()
+	for _, key := range []string{"private-address", id.String()} {
+		must(w.SendMessage(w.ctx, wfmc.Message{Name: "m", Key: key, Data: vars{"note": "private-late"}, TTL: time.Hour}))
+		w.refused(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}), wfmc.ErrUpdateNotAllowed, "a message to its key waits")
+	}
+	w.moveClock(2 * time.Hour)
+	w.until("the messages to expire", func() bool { return w.messages(wfmc.MessageExpired) == 2 })
+	w.ok(w.Erase(w.ctx, id, wfmc.EraseOptions{By: admin}))
+	equal(t, "tables", w.holding("private"), nil)
+}
+
+func TestAPurgeWaitsForAMessageThatTheProcessSent(t *testing.T) {
+	w := newWorld(t, nothing)
+	w.deploy(flow("p", "", node("send", event("Intermediate", "THROW", "Message", "m"))))
+	w.result(w.startKeyed("p", "erp", "private-key"))
+	w.heard()
+	all := wfmc.PurgeOptions{Before: time.Now().Add(time.Hour), By: admin}
+	equal(t, "while it waits", must(w.Purge(w.ctx, all)), wfmc.Purged{Undelivered: 1})
+	w.moveClock(8 * 24 * time.Hour)
+	w.until("the message to expire", func() bool { return w.messages(wfmc.MessageExpired) == 1 })
+	equal(t, "afterwards", must(w.Purge(w.ctx, all)), wfmc.Purged{Processes: 1})
+	equal(t, "tables", w.holding("private"), nil)
+}

@@ -108,3 +108,17 @@ func (r *Restorer) Tree(id uuid.UUID, library Library) (*Tree, error) {
 	t.Flush().Release()
 	return t, nil
 }
+
+// KeysIn returns the correlation keys that the alarms of a patch listen for.
+func KeysIn(encoded []byte) (keys []string, err error) {
+	var p patch
+	if err := json.Unmarshal(encoded, &p); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	for _, s := range p.set {
+		if s.Armed != nil && s.Armed.Key != "" {
+			keys = append(keys, s.Armed.Key)
+		}
+	}
+	return keys, nil
+}

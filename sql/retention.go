@@ -24,13 +24,20 @@ func (s Store) rewrite(ctx context.Context, build func(*batch)) error {
 	return b.send(ctx)
 }
 
-// sentToRoot says that the message m has the key of the process p, which is the root $1.
+// sentToRoot says that the message m has a key of the process p, which is the root $1:
+// its own, its id, or one of $2.
 const sentToRoot = `p.root_id = $1 AND p.id = $1 AND m.requester IN ('', p.requester)
-	AND substr(m.address, strpos(m.address, E'\n') + 1) = coalesce(p.key, p.id::text)`
+	AND substr(m.address, strpos(m.address, E'\n') + 1) = ANY ($2::text[] || ARRAY[p.key, p.id::text])`
+
+// KeyedPatches returns those of a tree's patches that may have a correlation key.
+func (s Store) KeyedPatches(ctx context.Context, root uuid.UUID) ([][]byte, error) {
+	return list(ctx, s, byIndex, pgx.RowTo[[]byte], `SELECT patch FROM wfmc.history WHERE root_id = $1 AND patch LIKE '%"key":%'`, root)
+}
 
 // Erase replaces a tree's events with the given ones, drops all else that holds
-// its data, and appends rows. Call it in ChangeCatalog.
-func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commit) error {
+// its data, and appends rows. The keys are those that it listened for. Call it in
+// ChangeCatalog.
+func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commit, keys []string) error {
 	root := appended.Root
 	return s.rewrite(ctx, func(b *batch) {
 		b.add(`
@@ -42,7 +49,7 @@ func (s Store) Erase(ctx context.Context, blanked []*HistoryRow, appended *Commi
 		b.add(`
 			UPDATE wfmc.message m SET address = split_part(address, E'\n', 1) || E'\n', given_id = '', data = NULL, sender_id = $1
 			FROM wfmc.process p
-			WHERE m.state IN ('expired', 'refused') AND `+sentToRoot, root)
+			WHERE m.state IN ('expired', 'refused') AND m.process_id IS NULL AND `+sentToRoot, root, keys)
 		b.add(`UPDATE wfmc.process SET key = NULL WHERE root_id = $1`, root)
 		b.add(`UPDATE wfmc.start_key SET fingerprint = '' WHERE root_id = $1`, root)
 		b.add(`DELETE FROM wfmc.snapshot WHERE root_id = $1`, root)
@@ -78,13 +85,13 @@ type Obstacles struct {
 	MailUntil *time.Time
 }
 
-// Obstacles looks at one tree.
-func (s Store) Obstacles(ctx context.Context, root uuid.UUID) (Obstacles, error) {
+// Obstacles looks at one tree, which has listened for the keys.
+func (s Store) Obstacles(ctx context.Context, root uuid.UUID, keys []string) (Obstacles, error) {
 	o, _, err := first(list(ctx, s, byIndex, pgx.RowToStructByPos[Obstacles], `
 		SELECT EXISTS (SELECT FROM wfmc.hold WHERE root_id = $1),
 			(SELECT count(*) FROM wfmc.notification WHERE root_id = $1) + (SELECT count(*) FROM wfmc.message WHERE sender_id = $1 AND state || '' = 'waiting'),
 			(SELECT coalesce(max(version), 0) FROM wfmc.history WHERE root_id = $1),
-			(SELECT max(m.expires_at) FROM wfmc.message m, wfmc.process p WHERE m.state = 'waiting' AND `+sentToRoot+`)`, root))
+			(SELECT max(m.expires_at) FROM wfmc.message m, wfmc.process p WHERE m.state = 'waiting' AND `+sentToRoot+`)`, root, keys))
 	return o, err
 }
 
@@ -113,7 +120,9 @@ type Aged struct {
 // Aged lists the roots after one that closed before a time. An empty definition is any.
 func (s Store) Aged(ctx context.Context, before time.Time, definition string, after uuid.UUID, limit int) ([]Aged, error) {
 	return list(ctx, s, byIndex, pgx.RowToStructByPos[Aged], `
-		SELECT root_id, (SELECT count(*) > 0 FROM wfmc.hold WHERE root_id = p.root_id), (SELECT count(*) > 0 FROM wfmc.notification WHERE root_id = p.root_id)
+		SELECT root_id, (SELECT count(*) > 0 FROM wfmc.hold WHERE root_id = p.root_id),
+			(SELECT count(*) > 0 FROM wfmc.notification WHERE root_id = p.root_id)
+				OR (SELECT count(*) > 0 FROM wfmc.message WHERE sender_id = p.root_id AND state || '' = 'waiting')
 		FROM wfmc.process p
 		WHERE root_id > $1 AND root_id < $2 AND parent_id IS NULL AND state || '' LIKE 'closed.%' AND changed_at < $3
 			AND ($4 = '' OR serial + 0 IN (SELECT serial FROM wfmc.definition WHERE id = $4))

@@ -135,6 +135,7 @@ func (e *Engine) sendMessage(ctx context.Context, m Message, values data.Values,
 	if err == nil && stored.Address != row.Address && stored.GivenID != "" {
 		return SentMessage{}, ErrKeyConflict.Errorf("message id %q was used with another name or key", m.ID)
 	}
+	stored.GivenID = m.ID // an erasure may have blanked it
 	return sentMessageOf(stored), unavailable(err)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/wfmc-go/engine/audit"
 	"github.com/wfmc-go/engine/data"
 	"github.com/wfmc-go/engine/internal/ids"
+	"github.com/wfmc-go/engine/process"
 	"github.com/wfmc-go/engine/sql"
 )
 
@@ -33,7 +34,11 @@ func (e *Engine) Erase(ctx context.Context, id uuid.UUID, options EraseOptions) 
 		if err != nil {
 			return err
 		}
-		o, err := a.store.Obstacles(ctx, id)
+		keys, err := a.listenedFor(id)
+		if err != nil {
+			return err
+		}
+		o, err := a.store.Obstacles(ctx, id, keys)
 		switch {
 		case err != nil:
 			return err
@@ -42,11 +47,11 @@ func (e *Engine) Erase(ctx context.Context, id uuid.UUID, options EraseOptions) 
 		case o.Held:
 			return ErrUpdateNotAllowed.Errorf("process %s is under a legal hold", id)
 		case o.Undelivered > 0:
-			return ErrUpdateNotAllowed.Errorf("process %s has %d notifications or messages that are yet to be delivered; its requester must acknowledge how it ended", id, o.Undelivered)
+			return ErrUpdateNotAllowed.Errorf("process %s has %d notifications or messages that are yet to be delivered: a notification until its requester acknowledges it, a message until it is consumed or expires", id, o.Undelivered)
 		case o.MailUntil != nil:
 			return ErrUpdateNotAllowed.Errorf("process %s cannot be erased whole while a message to its key waits, until %s", id, o.MailUntil.UTC().Format(time.RFC3339))
 		}
-		if err := a.erase(info, o.Version); err != nil || !options.FreeKeys {
+		if err := a.erase(info, o.Version, keys); err != nil || !options.FreeKeys {
 			return err
 		}
 		return a.freeKeys(id)
@@ -63,7 +68,20 @@ func (a *admin) root(id uuid.UUID) (sql.ProcessInfo, error) {
 	return info, err
 }
 
-func (a *admin) erase(root sql.ProcessInfo, version int64) error {
+// listenedFor returns the correlation keys that a tree's definitions have worked out.
+func (a *admin) listenedFor(root uuid.UUID) (all []string, err error) {
+	patches, err := a.store.KeyedPatches(a.ctx, root)
+	for _, patch := range patches {
+		keys, err := process.KeysIn(patch)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, keys...)
+	}
+	return all, err
+}
+
+func (a *admin) erase(root sql.ProcessInfo, version int64, keys []string) error {
 	rows, err := a.store.Trees(a.ctx, sql.Range{}, []uuid.UUID{root.ID})
 	if err != nil {
 		return err
@@ -94,7 +112,7 @@ func (a *admin) erase(root sql.ProcessInfo, version int64) error {
 		c.Updated = append(c.Updated, sql.ProcessRow{ID: row.ProcessID, State: replay.State, Requester: replay.Requester, Time: now, Head: record.Head})
 		replay = audit.Replay{}
 	}
-	return a.store.Erase(a.ctx, blanked, c)
+	return a.store.Erase(a.ctx, blanked, c, keys)
 }
 
 func (a *admin) freeKeys(root uuid.UUID) error {
@@ -149,8 +167,8 @@ type Purged struct {
 }
 
 // Purge deletes old closed root processes with all that is theirs, a batch to a
-// transaction, and frees their keys. Those under a hold, or whose requester has
-// not heard how they ended, stay. Each batch is an event, and each row's hash is
+// transaction, and frees their keys. Those under a hold, or with a notification
+// or message that is yet to be delivered, stay. Each batch is an event, and each row's hash is
 // kept, so [Engine.Verify] can tell a purge from tampering.
 func (e *Engine) Purge(ctx context.Context, options PurgeOptions) (done Purged, err error) {
 	const batch = 2000
