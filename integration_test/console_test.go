@@ -264,7 +264,8 @@ func TestAProcessPageShowsOneMoment(t *testing.T) {
 		task := w.waiting(id, "first", "").ActivityID
 		step = func() { _ = w.Complete(w.ctx, task, nil, admin) }
 		countdown.Store(query)
-		reply := must(client.Get(base + "/processes/" + id.String()))
+		reply, err := client.Get(base + "/processes/" + id.String())
+		w.ok(err)
 		page := html.UnescapeString(string(must(io.ReadAll(reply.Body))))
 		w.ok(reply.Body.Close())
 		movedOn := strings.Contains(page, "second</a> waits")
