@@ -3,6 +3,11 @@ package integration
 import (
 	"fmt"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/wfmc-go/engine/process"
+	"github.com/wfmc-go/engine/sql"
 )
 
 func TestStoredBytesGrowInProportion(t *testing.T) {
@@ -46,4 +51,35 @@ func TestStoredBytesGrowInProportion(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWorkListPlannedForAnEmptyQueueReadsLittleOfALongOne(t *testing.T) {
+	w := newWorld(t, nothing)
+	w.ok(w.Close(w.ctx))
+	config := w.db.Config()
+	config.MaxConns = 1
+	session := must(pgxpool.NewWithConfig(w.ctx, config))
+	t.Cleanup(session.Close)
+	store := sql.New(session, w.config.Schema)
+	page := func() int {
+		return len(must(store.Waits(w.ctx, must(store.Queues(w.ctx, process.ForPerson)), "", sql.WaitRow{}, 50)))
+	}
+	must(w.db.Exec(w.ctx, w.sql("ALTER TABLE wfmc.wait SET (autovacuum_enabled = off)")))
+	must(w.db.Exec(w.ctx, w.sql("VACUUM ANALYZE wfmc.wait")))
+	equal(t, "tasks", page(), 0)
+	must(w.db.Exec(w.ctx, w.sql(`INSERT INTO wfmc.wait SELECT gen_random_uuid(), gen_random_uuid(), now() + i * interval '1s', $1, '', '' FROM generate_series(1, 5000) i`), process.ForPerson))
+	equal(t, "tasks", page(), 50)
+	must(session.Exec(w.ctx, "SELECT pg_stat_force_next_flush()"))
+	equal(t, "indexes that gave many rows", w.count("pg_stat_all_indexes WHERE relid = 'wfmc.wait'::regclass AND idx_tup_read > 500"), 0)
+	equal(t, "indexes that gave the page", w.count("pg_stat_all_indexes WHERE relid = 'wfmc.wait'::regclass AND idx_tup_read >= 50"), 1)
+}
+
+func TestABusyNodeAnalysesAQueueThatHasOutgrownItsPlans(t *testing.T) {
+	w := newWorld(t, `process p; task work`)
+	must(w.db.Exec(w.ctx, w.sql("ALTER TABLE wfmc.wait SET (autovacuum_enabled = off)")))
+	must(w.db.Exec(w.ctx, w.sql("VACUUM ANALYZE wfmc.wait")))
+	w.until("the planner to know", func() bool {
+		together(100, func(int) { must(w.Start(w.ctx, request("p", nil))) })
+		return w.count("pg_class WHERE oid = 'wfmc.wait'::regclass AND reltuples > 2000") == 1
+	})
 }

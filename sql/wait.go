@@ -110,16 +110,17 @@ func (s Store) ExtendLease(ctx context.Context, activity uuid.UUID, key string, 
 func (s Store) Queues(ctx context.Context, kind process.WaitKind) ([]Queue, error) {
 	return list(ctx, s, byIndex, pgx.RowToStructByPos[Queue], `
 		WITH RECURSIVE names (name) AS (
-			SELECT min(name) FROM wfmc.wait WHERE kind = $1
+			(SELECT name FROM wfmc.wait WHERE kind = $1 ORDER BY name LIMIT 1)
 			UNION ALL
-			SELECT (SELECT min(name) FROM wfmc.wait WHERE kind = $1 AND name > names.name) FROM names WHERE name IS NOT NULL)
+			SELECT (SELECT name FROM wfmc.wait WHERE kind = $1 AND name > names.name ORDER BY name LIMIT 1) FROM names WHERE name IS NOT NULL)
 		SELECT $1::text, name FROM names WHERE name IS NOT NULL`, string(kind))
 }
 
 // Waits lists the rows of some queues that follow after, oldest first. A
 // requester that is not empty allows only its own performers' rows.
 func (s Store) Waits(ctx context.Context, queues []Queue, requester string, after WaitRow, limit int) ([]WaitRow, error) {
-	return list(ctx, s, byIndex, pgx.RowToStructByPos[WaitRow], `
+	// Planned for a short queue, a sort would later read all of a long one.
+	return list(ctx, s, byIndex+`, set_config('enable_sort', 'off', true)`, pgx.RowToStructByPos[WaitRow], `
 		SELECT w.* FROM unnest($1::text[], $2::text[]) AS q (kind, name),
 		LATERAL (SELECT id, kind, name, key, due FROM wfmc.wait w
 			WHERE kind = q.kind AND name = q.name AND due >= $3 AND (due, id) > ($3, $4)

@@ -52,7 +52,7 @@ type node struct {
 	// crew runs instances, attempts and committers.
 	crew                       crew.Crew
 	plainCommits, otherCommits committer
-	// committed counts the commits since the queues were last looked at for dead rows.
+	// committed counts commits, so that only a busy node tends the tables.
 	committed atomic.Int64
 	// alone bounds the connections that commits outside a group may hold.
 	alone chan struct{}
@@ -112,7 +112,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		return n.engine(n.store), nil
 	}
 	n.keepers.Go(n.fileHistory)
-	n.takers.Go(n.vacuumQueues)
+	n.takers.Go(n.tendTables)
 	n.takers.Go(n.takeWork)
 	n.takers.Go(n.recoverLostWork)
 	n.takers.Go(n.takeDue)

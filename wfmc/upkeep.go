@@ -13,16 +13,19 @@ func (n *node) fileHistory() {
 	}
 }
 
-// vacuumQueues keeps the queues small while this node is busy.
-func (n *node) vacuumQueues() {
+// tendTables keeps the queues small, and their plans sound, while this node is busy.
+func (n *node) tendTables() {
 	const commits = 20_000
-	for poll.Tick(n.taking.Done(), time.Second) {
-		if n.committed.Load() < commits {
-			continue
+	for vacuumed, seen := int64(0), int64(0); poll.Tick(n.taking.Done(), time.Second); {
+		committed, began := n.committed.Load(), time.Now()
+		if committed > seen {
+			seen = committed
+			n.warn(n.taking, "tables that have grown could not be analysed", n.store.AnalyzeGrown(n.taking))
 		}
-		n.committed.Store(0)
-		began := time.Now()
-		n.warn(n.taking, "the queues could not be vacuumed", n.store.VacuumQueues(n.taking))
+		if committed >= vacuumed+commits {
+			vacuumed = committed
+			n.warn(n.taking, "the queues could not be vacuumed", n.store.VacuumQueues(n.taking))
+		}
 		// An old snapshot makes each vacuum longer than the last, and useless.
 		poll.Sleep(n.taking.Done(), 50*time.Since(began))
 	}
