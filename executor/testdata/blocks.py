@@ -35,5 +35,8 @@ def main(inputs, context):
         case "child":
             return {"pid": subprocess.Popen(["sleep", "600"]).pid}
         case "hang":
-            open(inputs["started"], "w").write(str(os.getpid()))
-            time.sleep(600)
+            try:
+                open(inputs["started"], "w").write(str(os.getpid()))
+                time.sleep(600)
+            finally:  # also if it is cancelled before it sleeps
+                time.sleep(600)
